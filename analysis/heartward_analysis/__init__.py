@@ -1,0 +1,1 @@
+"""Arrays in, findings out, with no network or database."""

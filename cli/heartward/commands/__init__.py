@@ -1,0 +1,1 @@
+"""One module a subcommand. Each imports its tier only when it runs."""

@@ -1,0 +1,1 @@
+"""The cloud service: ingest, monitor, alerts, diagnosis, store and API."""

@@ -1,0 +1,1 @@
+"""A node: sensors to frames to MQTT."""

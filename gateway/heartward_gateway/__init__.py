@@ -1,0 +1,1 @@
+"""A cluster head: collect, spool, batch, forward."""

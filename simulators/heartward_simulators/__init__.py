@@ -1,0 +1,1 @@
+"""Virtual patients, replay, virtual sensors and the radio energy model."""
