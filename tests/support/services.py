@@ -1,0 +1,147 @@
+"""Real Redis, Mosquitto and PostgreSQL servers on loopback, needing neither root nor Docker."""
+
+import getpass
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from heartward.launcher.ports import LOOPBACK, free_port, is_listening
+from heartward.launcher.programs import find_program
+from tests.support.waiting import wait_for
+
+
+class Server:
+    """A child process that a test can stop, kill and start again on the same port and files."""
+
+    def __init__(self, command, folder, port, url, *, stop_signal=signal.SIGTERM, is_ready=None, user=None):
+        self.port = port
+        self.url = url
+        self.log = folder / "server.log"
+        self._command = command
+        self._stop_signal = stop_signal
+        self._is_ready = is_ready or (lambda: is_listening(port))
+        self._user = user
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self._command, stdout=log, stderr=log, cwd=self.log.parent, user=self._user
+            )
+        wait_for(lambda: self.process.poll() is not None or self._is_ready(), self._command[0])
+        assert self.process.poll() is None, self.log.read_text()
+
+    def stop(self):
+        self.process.send_signal(self._stop_signal)
+        self.process.wait()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+@contextmanager
+def _scratch_folder():
+    with tempfile.TemporaryDirectory(prefix="heartward-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def redis_server(*options):
+    """Redis with a password and no persistence; `options` are added to its command line."""
+    port, password = free_port(), secrets.token_hex()
+    command = [find_program("redis-server"), "--bind", LOOPBACK, "--port", str(port), "--save", ""]
+    command += ["--requirepass", password, *options]
+    url = f"redis://:{password}@{LOOPBACK}:{port}/0"
+    with _scratch_folder() as folder, Server(command, folder, port, url) as server:
+        yield server
+
+
+@contextmanager
+def mosquitto_server(*config_lines):
+    """Mosquitto, open to anyone on loopback unless `config_lines` are given."""
+    port = free_port()
+    lines = [f"user {getpass.getuser()}", f"listener {port} {LOOPBACK}"]
+    with _scratch_folder() as folder:
+        config = folder / "mosquitto.conf"
+        config.write_text("\n".join([*lines, *(config_lines or ["allow_anonymous true"])]) + "\n")
+        command = [find_program("mosquitto"), "-c", config]
+        with Server(command, folder, port, f"mqtt://{LOOPBACK}:{port}") as server:
+            yield server
+
+
+@contextmanager
+def postgres_server():
+    """PostgreSQL with a password; its `url` is SQLAlchemy's, for an empty database."""
+    port, password = free_port(), secrets.token_hex()
+    user = "nobody" if os.geteuid() == 0 else None
+    initdb = find_program("initdb").resolve()
+    with _scratch_folder() as folder:
+        (folder / "password").write_text(password)
+        if user:
+            shutil.chown(folder, user)
+        options = ["--username=heartward", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"]
+        subprocess.run(
+            [initdb, "data", *options, "--encoding=UTF8", "--locale=C"],
+            cwd=folder,
+            user=user,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+        command = [initdb.with_name("postgres"), "-D", "data", "-h", LOOPBACK, "-p", str(port), "-k", ""]
+        probe = [initdb.with_name("pg_isready"), "--quiet", "-h", LOOPBACK, "-p", str(port)]
+        with Server(
+            [*command, "-c", "fsync=off"],
+            folder,
+            port,
+            f"postgresql+psycopg://heartward:{password}@{LOOPBACK}:{port}/postgres",
+            stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave.
+            is_ready=lambda: subprocess.run(probe, check=False).returncode == 0,
+            user=user,
+        ) as server:
+            yield server
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    """One Redis for the whole run: flush it before relying on its being empty."""
+    with redis_server() as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def mqtt_url():
+    """One open Mosquitto for the whole run."""
+    with mosquitto_server() as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """One PostgreSQL for the whole run."""
+    with postgres_server() as server:
+        yield server.url
+
+
+@pytest.fixture
+def empty_postgres_url(postgres_url):
+    """A database of this test's own."""
+    import psycopg
+
+    name = f"test_{secrets.token_hex(8)}"
+    with psycopg.connect(postgres_url.replace("+psycopg", ""), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres_url.rpartition('/')[0]}/{name}"
