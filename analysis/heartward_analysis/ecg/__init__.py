@@ -1,0 +1,25 @@
+"""Streaming analysis of one ECG lead: beats, rhythms, intervals, signal quality and alerts."""
+
+from heartward_analysis.ecg.results import (
+    EcgAlert,
+    EcgError,
+    EcgLimits,
+    EcgResult,
+    EcgSummary,
+    EcgUpdate,
+    Episode,
+    SignalQuality,
+    Variability,
+)
+
+__all__ = [
+    "EcgAlert",
+    "EcgError",
+    "EcgLimits",
+    "EcgResult",
+    "EcgSummary",
+    "EcgUpdate",
+    "Episode",
+    "SignalQuality",
+    "Variability",
+]

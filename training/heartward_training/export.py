@@ -1,0 +1,102 @@
+"""Turn trained networks into a model folder."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from heartward_analysis.model_folder import CARD_FILE, MANIFEST_FILE, Manifest, checksum, open_session
+from heartward_shared.errors import HeartwardError
+
+# Reordered float32 sums differ by far less than this; a wrong operator differs by far more.
+PARITY_TOLERANCE = 2e-3
+# Hex digits of the digest that names a version: enough to tell all of one model's versions apart.
+VERSION_DIGITS = 12
+
+
+def export_graph(
+    network: nn.Module,
+    example: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    *,
+    free_axes: Mapping[str, Sequence[int]] | None = None,
+) -> bytes:
+    """Export a network to ONNX, and check that onnxruntime gives torch's results on the example.
+
+    Args:
+        network: What to export.
+        example: Realistic inputs by name, in the order of `forward`. Each free axis needs a size over 1.
+        outputs: A name for each output.
+        free_axes: By input, the axes whose size may vary. The default is the first, the batch.
+    """
+    network.eval()
+    arguments = tuple(example.values())
+    shapes = [dict.fromkeys((free_axes or {}).get(name, [0]), torch.export.Dim.DYNAMIC) for name in example]
+    with warnings.catch_warnings():
+        # The exporter warns about torch's own internals.
+        warnings.simplefilter("ignore", FutureWarning)
+        program = torch.onnx.export(
+            network,
+            arguments,
+            input_names=list(example),
+            output_names=list(outputs),
+            dynamic_shapes=shapes,
+            verbose=False,
+        )
+    assert program is not None
+    graph = _without_metadata(program.model_proto)
+    check_parity(graph, network, example)
+    return graph
+
+
+def check_parity(graph: bytes, network: nn.Module, example: Mapping[str, Tensor]) -> None:
+    """Refuse a graph whose outputs differ from the network's."""
+    with torch.no_grad():
+        wanted = network(*example.values())
+    given = open_session(graph).run(None, {name: value.numpy() for name, value in example.items()})
+    for torch_output, onnx_output in zip(
+        [wanted] if isinstance(wanted, Tensor) else wanted, given, strict=True
+    ):
+        if not np.allclose(onnx_output, torch_output.numpy(), rtol=PARITY_TOLERANCE, atol=PARITY_TOLERANCE):
+            worst = np.abs(onnx_output - torch_output.numpy()).max()
+            raise HeartwardError(f"the exported graph differs from the network by up to {worst:.3g}")
+
+
+def write_model(folder: Path, graphs: Mapping[str, bytes], settings: Mapping[str, Any]) -> None:
+    """Write graphs by name (`MAIN_GRAPH` for a single one) and their manifest, versioned by content."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, graph in graphs.items():
+        (folder / f"{name}.onnx").write_bytes(graph)
+    checksums = {name: checksum(graph) for name, graph in graphs.items()}
+    version = checksum(msgspec.json.encode([checksums, settings]))[:VERSION_DIGITS]
+    manifest = msgspec.json.encode(Manifest(version, checksums, dict(settings)))
+    (folder / MANIFEST_FILE).write_bytes(msgspec.json.format(manifest) + b"\n")
+
+
+def write_card(folder: Path, markdown: str) -> None:
+    """Write a model's card: its data, split, figures and known failures."""
+    (folder / CARD_FILE).write_text(markdown, encoding="utf-8")
+
+
+def _without_metadata(model: onnx.ModelProto) -> bytes:
+    """Drop the exporter's notes, which hold stack traces with the trainer's own paths."""
+    graph = model.graph
+    for part in [
+        model,
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ]:
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    content: bytes = model.SerializeToString()
+    return content
