@@ -79,7 +79,7 @@ def replay(rows: list[Row], interval_s: int, score: Score) -> list[set[AlertKind
 
 
 def score_streams(patients: Iterable[list[Row]]) -> Score:
-    """Score readings taken each second. A sustained breach is caught if its alert is open within its first 20 s."""
+    """Score readings taken each second. A sustained breach is caught if its alert is open after 20 s."""
     score = Score()
     for rows in patients:
         history = replay(rows, 1, score)
