@@ -1,4 +1,4 @@
-"""What travels between a gateway and the cloud, as MessagePack."""
+"""What travels between nodes, gateways and the cloud, as MessagePack."""
 
 from enum import StrEnum, auto
 from typing import Annotated
@@ -12,6 +12,10 @@ WIRE_VERSION = 1
 MAX_MESSAGE_BYTES = 1_048_576
 # How often a gateway reports, which is also the interval that its silence is judged by.
 GATEWAY_REPORT_INTERVAL_S = 2.0
+# Three beacons fit in the time that a node gives a silent gateway.
+BEACON_INTERVAL_S = 1.0
+# How often a node greets its gateways, so that a quiet sensor still shows in the topology.
+HELLO_INTERVAL_S = 5.0
 
 
 class Lane(StrEnum):
@@ -78,3 +82,22 @@ class Roster(Struct, frozen=True):
 
     site: Identifier
     devices: list[SiteDevice]
+    ward_certificate: str | None = None
+    cloud_authority: str | None = None
+
+
+class Beacon(Struct, frozen=True):
+    """A gateway's word to its ward, every second, that it is alive and what it can offer."""
+
+    gateway: Identifier
+    time_us: Number
+    load_percent: Percent
+    reaches_cloud: bool
+    battery_percent: Percent | None = None
+
+
+class Hello(Struct, frozen=True):
+    """A node's word to each gateway that it hears, saying whether it has `joined` that one."""
+
+    joined: bool
+    link_quality_percent: Percent
