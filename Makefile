@@ -25,7 +25,7 @@ train-tools: $(VENV)/.has-train
 
 constraints: | $(BIN)/pip
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra test --extra lint --extra train --universal --python-version 3.11 \
 		--quiet --no-annotate --custom-compile-command "make constraints" --output-file constraints.txt
 
 $(BIN)/pip:
