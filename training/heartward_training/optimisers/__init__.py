@@ -1,0 +1,1 @@
+"""Search methods that need only the cost of a point."""
