@@ -8,7 +8,6 @@ import pwd
 import re
 import secrets
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -20,6 +19,7 @@ import psutil
 
 from heartward_shared.errors import HeartwardError
 from heartward_shared.messages import MAX_MESSAGE_BYTES, Lane
+from heartward_shared.ports import free_port, is_listening
 from heartward_shared.private_files import update_private
 from heartward_shared.topics import BEACON, ROOT, Channel, device_topic, gateway_topic
 
@@ -38,6 +38,7 @@ MAX_QUEUED_MESSAGES = 100_000
 START_TIMEOUT_S = 30.0
 STOP_TIMEOUT_S = 5.0
 _POLL_S = 0.02
+_CONFIG_NAME = "mosquitto.conf"
 _PASSWORD_LINE = re.compile(r"[@A-Za-z0-9._-]+:\$7\$\d{1,5}\$[A-Za-z0-9+/]{16}\$[A-Za-z0-9+/]{86}==")
 
 
@@ -79,6 +80,18 @@ class Listener:
     key_file: Path | None = None
 
 
+def stop_orphan(folder: Path) -> None:
+    """End the broker that a killed supervisor of this folder left holding its ports."""
+    arguments = ["-c", str(folder.resolve() / _CONFIG_NAME)]
+    for process in psutil.process_iter(["cmdline"]):
+        if (process.info["cmdline"] or [])[1:] == arguments:
+            with suppress(psutil.Error):
+                process.kill()
+                deadline_s = time.monotonic() + STOP_TIMEOUT_S
+                while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline_s:
+                    time.sleep(_POLL_S)
+
+
 class Broker:
     """A supervised Mosquitto, whose files, with `mosquitto.pid`, are kept in `folder`."""
 
@@ -87,7 +100,7 @@ class Broker:
         self._listeners = listeners
         self._access = access
         folder = folder.resolve()
-        self._config_file = folder / "mosquitto.conf"
+        self._config_file = folder / _CONFIG_NAME
         self._password_file = folder / "passwords"
         self._access_file = folder / "access"
         self._pid_file = folder / "mosquitto.pid"
@@ -113,14 +126,14 @@ class Broker:
 
     def start(self) -> None:
         """Start the broker, after `set_users`, and wait until it listens."""
-        self._stop_orphan()
+        stop_orphan(self._config_file.parent)
         for listener in self._listeners:
-            _check_free(listener)
+            free_port(listener.port, listener.host)
         update_private(self._access_file, self._access.encode())
         update_private(self._config_file, self._config().encode())
         self._process = self._spawn()
         deadline_s = time.monotonic() + START_TIMEOUT_S
-        while not all(map(_is_listening, self._listeners)):
+        while not all(is_listening(listener.port, listener.host) for listener in self._listeners):
             if self._process.poll() is not None or time.monotonic() > deadline_s:
                 self.stop()
                 raise HeartwardError(f"Mosquitto did not start from {self._config_file}; its log says why")
@@ -154,17 +167,6 @@ class Broker:
             logger.warning("Cannot write %s: %s", self._pid_file, error.strerror)
         return process
 
-    def _stop_orphan(self) -> None:
-        """End the broker that a killed supervisor left holding the port."""
-        with suppress(FileNotFoundError, ValueError, psutil.Error):
-            orphan = psutil.Process(int(self._pid_file.read_text()))
-            # The number may since have gone to another program.
-            if orphan.cmdline()[1:] == ["-c", str(self._config_file)]:
-                orphan.kill()
-                deadline_s = time.monotonic() + STOP_TIMEOUT_S
-                while orphan.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline_s:
-                    time.sleep(_POLL_S)
-
     def _config(self) -> str:
         lines = [
             "allow_anonymous false",
@@ -178,7 +180,6 @@ class Broker:
             "connection_messages false",
             "log_dest stderr",
             "log_type error",
-            "log_type warning",
         ]
         if os.geteuid() == 0:
             # Otherwise it turns into the user `mosquitto`, who cannot read these files.
@@ -189,20 +190,3 @@ class Broker:
                 lines.append(f"certfile {listener.certificate_file.resolve()}")
                 lines.append(f"keyfile {listener.key_file.resolve()}")
         return "\n".join([*lines, ""])
-
-
-def _check_free(listener: Listener) -> None:
-    try:
-        family, *_, address = socket.getaddrinfo(listener.host, listener.port, type=socket.SOCK_STREAM)[0]
-        socket.create_server(address, family=family).close()
-    except OSError as error:
-        raise HeartwardError(f"cannot listen on {listener.host}:{listener.port}: {error.strerror}") from error
-
-
-def _is_listening(listener: Listener) -> bool:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(listener.host, listener.host)
-    try:
-        socket.create_connection((host, listener.port), timeout=1).close()
-    except OSError:
-        return False
-    return True

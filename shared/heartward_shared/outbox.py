@@ -1,0 +1,460 @@
+"""Frames that the cloud has not yet receipted, kept alike by nodes and gateways.
+
+A live frame is *fresh*: it waits in memory, with a copy in the file's journal in case the process dies.
+Most are receipted there. The rest are *sealed* into blocks, and every block is due on the backlog lane.
+While the disk fails, blocks wait in memory instead, and are sent from there.
+"""
+
+import logging
+import math
+import secrets
+import shutil
+import sqlite3
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from heartward_shared.frames import MAX_NUMBER, Fault, Frame
+from heartward_shared.messages import Lane, Receipt
+from heartward_shared.ranges import RangeSet
+from heartward_shared.spool import MAX_BLOCK_FRAMES, JournalEntry, Span, Spool
+from heartward_shared.wire import FrameId
+
+logger = logging.getLogger(__name__)
+
+# 72 hours of one patient: 16-bit ECG at 500 Hz in four frames a second, and a vital sign each second.
+PATIENT_CAP_BYTES = 375_000_000
+# With the default caps this leaves a day and a half to act.
+FILLING_PERCENT = 50.0
+# The cloud receipts live ECG when it stores the minute, so only after this long is a receipt overdue.
+LIVE_RECEIPT_TIMEOUT_S = 90.0
+# Holds the above time of one patient's ECG.
+MAX_BLOCK_BYTES = 131_072
+# What Python spends on keeping a frame in memory, beyond its bytes.
+FRAME_OVERHEAD_BYTES = 150
+DISK_RETRY_S = 2.0
+TIDY_INTERVAL_S = 5.0
+LOST_FRAMES = "lost_frames"
+
+_DISK_ERRORS = (sqlite3.Error, OSError)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_Stream = tuple[str, int]
+
+
+def new_boot() -> int:
+    """A boot number. It is random, so it needs neither a right clock nor a surviving disk to be new."""
+    return secrets.randbelow(MAX_NUMBER)
+
+
+class Block(NamedTuple):
+    """Frames of one device in sequence order."""
+
+    span: Span
+    frames: list[bytes]
+
+
+class _Fresh(NamedTuple):
+    added_s: float
+    journal_row: int
+    raw: bytes
+
+
+class Outbox:
+    """One thread's outbox. A failing disk never raises: it shows in `faults`.
+
+    Past `cap_bytes` the oldest blocks are dropped. `memory_bytes` bounds the fresh frames, and again the
+    blocks that wait for a failed disk. `totals` are running counts that outlive the process.
+    """
+
+    def __init__(
+        self, path: Path, cap_bytes: int, memory_bytes: int, timer: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.totals: Counter[str] = Counter()
+        self.lost_since_opening = 0
+        self._path = path
+        self._cap_bytes = cap_bytes
+        self._memory_bytes = memory_bytes
+        self._timer = timer
+        self._held: dict[_Stream, RangeSet] = {}
+        self._fresh: dict[_Stream, dict[int, _Fresh]] = {}
+        self._fresh_bytes = 0
+        self._late: defaultdict[_Stream, dict[int, bytes]] = defaultdict(dict)
+        self._unjournalled: list[JournalEntry] = []
+        self._journal_row = 1
+        self._journal_kept_from = 1
+        self._unsaved: dict[int, Block] = {}
+        self._unsaved_bytes = 0
+        self._saved_bytes = 0
+        self._saved_totals: Counter[str] = Counter()
+        self._last_block_id = 0
+        self._cursor = 0
+        self._to_sweep: defaultdict[_Stream, RangeSet] = defaultdict(RangeSet)
+        self._spool: Spool | None = None
+        self._failed = False
+        self._retry_at_s = -math.inf
+        self._tidy_at_s = -math.inf
+        self._disk_free_bytes = cap_bytes
+        try:
+            self._open()
+        except _DISK_ERRORS as error:
+            self._fail(error)
+        self.flush()
+
+    def add(self, frame: Frame | FrameId, raw: bytes, lane: Lane) -> None:
+        """Keep a frame, unless it is already kept. It is on disk after the next `flush`."""
+        stream = (frame.device, frame.boot)
+        held = self._held.get(stream)
+        if held is None:
+            held = self._held[stream] = RangeSet()
+        elif frame.seq in held:
+            return
+        held.add(frame.seq)
+        if lane is Lane.BACKLOG:
+            self._late[stream][frame.seq] = raw
+            return
+        fresh = self._fresh.setdefault(stream, {})
+        if frame.seq not in fresh:
+            fresh[frame.seq] = _Fresh(self._timer(), self._journal_row, raw)
+            self._fresh_bytes += len(raw) + FRAME_OVERHEAD_BYTES
+            self._unjournalled.append((frame.device, frame.boot, frame.seq, raw))
+
+    def holds(self, device: str, boot: int, first_seq: int, last_seq: int) -> bool:
+        """Whether any frame in a range still waits for its receipt."""
+        held = self._held.get((device, boot))
+        return held is not None and bool(held.within(first_seq, last_seq))
+
+    def release(self, receipts: Iterable[Receipt]) -> None:
+        """Let receipted frames go."""
+        for receipt in receipts:
+            self._forget((receipt.device, receipt.boot), receipt.first_seq, receipt.last_seq)
+
+    def make_all_due(self) -> None:
+        """Stop waiting for receipts: offer every frame to the backlog lane, from the oldest."""
+        self._seal_fresh(math.inf)
+        self.rewind()
+
+    def rewind(self) -> None:
+        """Have `next_due` start again from the oldest block."""
+        self._cursor = 0
+
+    def next_due(self) -> Block | None:
+        """The unreceipted frames of the next block, or None after the newest."""
+        self._seal_late()
+        while (block := self._next_block()) is not None:
+            span, frames = block
+            held = self._held.get((span.device, span.boot), RangeSet())
+            wanted = [
+                raw
+                for first, last in held.within(span.first_seq, span.last_seq)
+                for raw in frames[first - span.first_seq : last - span.first_seq + 1]
+            ]
+            if wanted:
+                return Block(span, wanted)
+        return None
+
+    def flush(self) -> None:
+        """Seal what is overdue, and bring the file up to date."""
+        now_s = self._timer()
+        crowded = self._fresh_bytes > self._memory_bytes
+        self._seal_fresh(math.inf if crowded else now_s - LIVE_RECEIPT_TIMEOUT_S)
+        self._seal_late()
+        self._sweep_unsaved()
+        if now_s >= self._retry_at_s:
+            try:
+                self._write(now_s)
+            except _DISK_ERRORS as error:
+                self._fail(error)
+        self._unjournalled = []
+        while self._unsaved_bytes > min(self._memory_bytes, self._cap_bytes):
+            self._lose(self._pop_unsaved(next(iter(self._unsaved))))
+
+    def close(self) -> None:
+        """Write everything, and let the file go."""
+        self._seal_fresh(math.inf)
+        self._retry_at_s = self._tidy_at_s = -math.inf
+        self.flush()
+        if self._unsaved:
+            logger.error("%s cannot be written, so %d blocks are not kept", self._path, len(self._unsaved))
+        if self._spool is not None:
+            self._spool.close()
+
+    @property
+    def frame_count(self) -> int:
+        """How many frames wait for a receipt."""
+        return sum(map(len, self._held.values()))
+
+    @property
+    def backlog_count(self) -> int:
+        """How many of them are due on the backlog lane."""
+        return max(0, self.frame_count - sum(map(len, self._fresh.values())))
+
+    @property
+    def used_percent(self) -> float:
+        """How full it is, against its cap or the room on its disk, whichever is less."""
+        used_bytes = self._saved_bytes + self._unsaved_bytes
+        room_bytes = min(self._cap_bytes, self._saved_bytes + self._disk_free_bytes + self._memory_bytes)
+        return min(100.0, 100 * used_bytes / room_bytes)
+
+    @property
+    def faults(self) -> frozenset[Fault]:
+        """What an engineer should be told."""
+        filling = self.used_percent >= FILLING_PERCENT
+        conditions = {Fault.OUTBOX_FAILED: self._failed, Fault.OUTBOX_FILLING: filling}
+        return frozenset(fault for fault, present in conditions.items() if present)
+
+    def _forget(self, stream: _Stream, first_seq: int, last_seq: int) -> int:
+        held = self._held.get(stream)
+        if held is None:
+            return 0
+        parts = held.within(first_seq, last_seq)
+        held.discard(first_seq, last_seq)
+        if not held:
+            del self._held[stream]
+        for first, last in parts:
+            self._to_sweep[stream].add(first, last)
+        if (fresh := self._fresh.get(stream)) is not None:
+            for seq in [seq for seq in fresh if first_seq <= seq <= last_seq]:
+                self._fresh_bytes -= len(fresh.pop(seq).raw) + FRAME_OVERHEAD_BYTES
+            if not fresh:
+                del self._fresh[stream]
+        if (late := self._late.get(stream)) is not None:
+            for seq in [seq for seq in late if first_seq <= seq <= last_seq]:
+                del late[seq]
+        return sum(last - first + 1 for first, last in parts)
+
+    def _lose(self, span: Span) -> None:
+        self._count_lost(self._forget((span.device, span.boot), span.first_seq, span.last_seq))
+
+    def _count_lost(self, frames: int) -> None:
+        if frames and not self.lost_since_opening:
+            logger.error("%s is full or damaged, and frames are being lost", self._path)
+        self.lost_since_opening += frames
+        self.totals[LOST_FRAMES] += frames
+
+    def _is_held(self, span: Span) -> bool:
+        return self.holds(span.device, span.boot, span.first_seq, span.last_seq)
+
+    def _seal_fresh(self, added_before_s: float) -> None:
+        overdue = [stream for stream, fresh in self._fresh.items() if _oldest(fresh).added_s < added_before_s]
+        for stream in overdue:
+            for seq, entry in self._fresh.pop(stream).items():
+                self._late[stream][seq] = entry.raw
+                self._fresh_bytes -= len(entry.raw) + FRAME_OVERHEAD_BYTES
+
+    def _seal_late(self) -> None:
+        while self._late:
+            stream = next(iter(self._late))
+            for first_seq, frames in _runs(self._late.pop(stream)):
+                self._last_block_id += 1
+                size_bytes = sum(map(len, frames))
+                span = Span(self._last_block_id, *stream, first_seq, first_seq + len(frames) - 1, size_bytes)
+                self._unsaved[span.id] = Block(span, frames)
+                self._unsaved_bytes += size_bytes
+
+    def _pop_unsaved(self, block_id: int) -> Span:
+        span = self._unsaved.pop(block_id).span
+        self._unsaved_bytes -= span.size_bytes
+        return span
+
+    def _sweep_unsaved(self) -> None:
+        if self._to_sweep:
+            for block_id in [key for key, block in self._unsaved.items() if not self._is_held(block.span)]:
+                self._pop_unsaved(block_id)
+
+    def _next_block(self) -> Block | None:
+        if self._cursor >= self._last_block_id:
+            return None
+        try:
+            if (block := self._next_saved_block()) is not None:
+                return block
+        except _DISK_ERRORS as error:
+            self._fail(error)
+        while self._unsaved and self._cursor < self._last_block_id:
+            self._cursor = max(self._cursor + 1, next(iter(self._unsaved)))
+            if self._cursor in self._unsaved:
+                return self._unsaved[self._cursor]
+        self._cursor = self._last_block_id
+        return None
+
+    def _next_saved_block(self) -> Block | None:
+        while self._spool is not None and (span := self._spool.span_after(self._cursor)) is not None:
+            self._cursor = span.id
+            if not self._is_held(span):
+                continue
+            try:
+                frames = self._spool.read_block(span)
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+                frames = None
+            if frames is not None:
+                return Block(span, frames)
+            self._lose(span)
+        return None
+
+    def _open(self) -> Spool:
+        try:
+            return self._load()
+        except sqlite3.DatabaseError as error:
+            if not _is_damage(error):
+                raise
+            kept = self._path.with_name(f"{self._path.name}.damaged-{secrets.token_hex(4)}")
+            logger.error("%s is damaged (%s); it is kept as %s", self._path, error, kept.name)
+            for suffix in ("-wal", ""):
+                with suppress(FileNotFoundError):
+                    Path(f"{self._path}{suffix}").rename(f"{kept}{suffix}")
+            spool = self._load()
+            # How many it held cannot be known, but the loss must be reported.
+            self._count_lost(1)
+            return spool
+
+    def _load(self) -> Spool:
+        spool = Spool(self._path)
+        stored: defaultdict[_Stream, RangeSet] = defaultdict(RangeSet)
+        saved_bytes = last_block_id = 0
+        try:
+            for span in spool.spans():
+                stored[span.device, span.boot].add(span.first_seq, span.last_seq)
+                saved_bytes += span.size_bytes
+                last_block_id = max(last_block_id, span.id)
+            journal = list(spool.read_journal())
+            totals = spool.read_totals()
+        except sqlite3.Error:
+            spool.close()
+            raise
+        # If the disk was away at first, the blocks made meanwhile are sealed anew, after the file's own.
+        for span, frames in self._unsaved.values():
+            self._late[span.device, span.boot].update(enumerate(frames, span.first_seq))
+        self._unsaved, self._unsaved_bytes, self._cursor = {}, 0, 0
+        self._spool, self._saved_bytes, self._last_block_id = spool, saved_bytes, last_block_id
+        self._saved_totals = Counter(totals)
+        self.totals.update(totals)
+        for stream, seqs in stored.items():
+            for first, last in seqs:
+                self._held.setdefault(stream, RangeSet()).add(first, last)
+        self._recover(journal)
+        self._seal_fresh(math.inf)
+        self._seal_late()
+        return spool
+
+    def _recover(self, journal: list[tuple[int, list[JournalEntry] | None]]) -> None:
+        for row_id, entries in journal:
+            self._journal_row = max(self._journal_row, row_id + 1)
+            self._count_lost(entries is None)
+            for device, boot, seq, raw in entries or ():
+                self.add(FrameId(device, boot, seq), raw, Lane.BACKLOG)
+
+    def _write(self, now_s: float) -> None:
+        spool = self._spool or self._open()
+        # Deleting is a step of its own, so that it still frees space when a full disk refuses new rows.
+        self._sweep(spool)
+        tidy = now_s >= self._tidy_at_s or self._failed
+        if self._failed:
+            self._unjournalled = [
+                (*stream, seq, entry.raw)
+                for stream, fresh in self._fresh.items()
+                for seq, entry in fresh.items()
+            ]
+            self._journal_anew()
+        self._save(spool, trim=tidy)
+        self._enforce_cap(spool)
+        if tidy:
+            self._tidy_at_s = now_s + TIDY_INTERVAL_S
+            self._disk_free_bytes = shutil.disk_usage(self._path.parent).free
+            if not self._saved_bytes:
+                spool.shrink()
+        if self._failed:
+            logger.info("%s can be written again", self._path)
+            self._failed = False
+            self.rewind()
+
+    def _journal_anew(self) -> None:
+        for fresh in self._fresh.values():
+            for seq, entry in fresh.items():
+                fresh[seq] = entry._replace(journal_row=self._journal_row)
+
+    def _save(self, spool: Spool, *, trim: bool) -> None:
+        keep_from = self._journal_kept_from
+        if trim:
+            rows = (_oldest(fresh).journal_row for fresh in self._fresh.values())
+            keep_from = min(rows, default=self._journal_row + bool(self._unjournalled))
+        unchanged = keep_from == self._journal_kept_from and self.totals == self._saved_totals
+        if unchanged and not (self._unsaved or self._unjournalled or self._failed):
+            return
+        with spool.transaction():
+            for block in self._unsaved.values():
+                spool.add_block(*block)
+            if self._unjournalled or self._failed:
+                spool.add_to_journal(self._journal_row, self._unjournalled)
+            if not unchanged:
+                spool.trim_journal(keep_from)
+                spool.write_totals(self.totals)
+        self._saved_bytes += self._unsaved_bytes
+        self._unsaved, self._unsaved_bytes = {}, 0
+        self._journal_row += 1
+        self._journal_kept_from = keep_from
+        self._saved_totals = self.totals.copy()
+
+    def _sweep(self, spool: Spool) -> None:
+        if self._saved_bytes:
+            touched = {
+                span
+                for stream, seqs in self._to_sweep.items()
+                for first, last in seqs
+                for span in spool.spans_touching(*stream, first, last)
+            }
+            self._delete(spool, [span for span in touched if not self._is_held(span)])
+        self._to_sweep.clear()
+
+    def _enforce_cap(self, spool: Spool) -> None:
+        oldest: list[Span] = []
+        excess_bytes = self._saved_bytes - self._cap_bytes
+        while excess_bytes > 0 and (span := spool.span_after(oldest[-1].id if oldest else 0)) is not None:
+            oldest.append(span)
+            excess_bytes -= span.size_bytes
+        self._delete(spool, oldest)
+        for span in oldest:
+            self._lose(span)
+
+    def _delete(self, spool: Spool, spans: list[Span]) -> None:
+        if spans:
+            with spool.transaction():
+                spool.delete_blocks(spans)
+            self._saved_bytes -= sum(span.size_bytes for span in spans)
+
+    def _fail(self, error: Exception) -> None:
+        if not self._failed:
+            logger.error("Cannot use %s, so frames are kept in memory: %s", self._path, error)
+        self._failed = True
+        self._disk_free_bytes = 0
+        self._retry_at_s = self._timer() + DISK_RETRY_S
+
+
+def _oldest(fresh: dict[int, _Fresh]) -> _Fresh:
+    return next(iter(fresh.values()))
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    # The low byte is the primary result code.
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+
+
+def _runs(frames: dict[int, bytes]) -> Iterator[tuple[int, list[bytes]]]:
+    """Cut frames into blocks of consecutive sequence numbers, each given with its first."""
+    first_seq, size_bytes = 0, 0
+    run: list[bytes] = []
+    for seq, raw in sorted(frames.items()):
+        if run and (
+            seq != first_seq + len(run) or size_bytes >= MAX_BLOCK_BYTES or len(run) == MAX_BLOCK_FRAMES
+        ):
+            yield first_seq, run
+            run = []
+        if not run:
+            first_seq, size_bytes = seq, 0
+        run.append(raw)
+        size_bytes += len(raw)
+    if run:
+        yield first_seq, run
