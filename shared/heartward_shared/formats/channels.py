@@ -10,6 +10,8 @@ import numpy as np
 
 from heartward_shared.formats.recording import CHUNK_SAMPLES, MISSING, Counts, RecordingError
 
+# A sensor's clock is this far from its nominal rate at worst: Polar allows the H10 5 %.
+RATE_TOLERANCE = 0.05
 # Steps with no common divisor this large are rounded to this share of the finest one.
 _FINEST_SHARE = 1024
 
@@ -36,18 +38,21 @@ class Channel:
 
 
 def with_gaps(pieces: Iterable[tuple[int, Counts]], sample_count: int) -> Iterator[Counts]:
-    """Lay out pieces, each with the index of its first sample, and fill what lies between with `MISSING`."""
-    position = 0
-    for first, counts in pieces:
-        yield from _gap(first - position)
-        yield counts
-        position = first + len(counts)
-    yield from _gap(sample_count - position)
-
-
-def _gap(length: int) -> Iterator[Counts]:
-    for start in range(0, length, CHUNK_SAMPLES):
-        yield np.full(min(CHUNK_SAMPLES, length - start), MISSING, np.int32)
+    """Lay out pieces, each with the index of its first sample, in even chunks with `MISSING` between them."""
+    pieces = iter(pieces)
+    piece = next(pieces, None)
+    for start in range(0, sample_count, CHUNK_SAMPLES):
+        end = min(start + CHUNK_SAMPLES, sample_count)
+        chunk = np.full(end - start, MISSING, np.int32)
+        while piece and piece[0] < end:
+            first, counts = piece
+            part = counts[max(start - first, 0) : end - first]
+            offset = max(first - start, 0)
+            chunk[offset : offset + len(part)] = part
+            if first + len(counts) > end:
+                break
+            piece = next(pieces, None)
+        yield chunk
 
 
 def common_step(steps: Collection[float]) -> float:

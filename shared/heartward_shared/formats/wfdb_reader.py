@@ -47,7 +47,7 @@ class _Segment:
         """Read one signal. With `keep`, a short record is decoded once for all its leads."""
         frames = CHUNK_SAMPLES * 2 // sum(map(self.samples_per_frame, range(self.header.n_signals))) + 1
         if not self.header.n_frames or (keep and self.frame_count <= frames):
-            yield self._whole[index].copy()
+            yield self._whole[index]
             return
         for start in range(0, self.frame_count, frames):
             yield self._read(channels=[index], start=start, stop=min(start + frames, self.frame_count))[0]
