@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from heartward.launcher.ports import LOOPBACK, free_port, is_listening
 from heartward.launcher.programs import find_program
+from heartward_shared.ports import LOOPBACK, free_port, is_listening
 from tests.support.waiting import wait_for
 
 
