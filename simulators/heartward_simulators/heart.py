@@ -23,7 +23,7 @@ _GROUP_BEATS = 32
 _PVC_EARLY = 0.36
 _PAC_EARLY = np.append(0.36, np.linspace(0.28, 0, 15))
 # A beat this soon after another, where two rhythms meet, finds the ventricle refractory.
-_REFRACTORY_S = 0.2
+_REFRACTORY_S = 0.23
 # From the start of the P wave to its peak, less from the start of the QRS to its peak.
 _PEAKS_CLOSER_THAN_ONSETS_S = 0.012
 _ATRIAL_RATE_IN_BLOCK_BPM = 83.0
@@ -84,7 +84,7 @@ class Heart:
         return Beats(times_s[order], origins[order], *p_times_s)
 
     def _during(self, times_s: Floats, rhythm: Rhythm) -> Floats:
-        return times_s[self._timeline.at("rhythm", times_s) == RHYTHM_CODES[rhythm]]
+        return times_s.compress(self._timeline.at("rhythm", times_s) == RHYTHM_CODES[rhythm])
 
     def _jitter_s(self, times_s: Floats) -> Floats:
         return 0.004 * self._noise.band(0.05, 0.6, times_s)

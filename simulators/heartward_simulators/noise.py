@@ -22,7 +22,7 @@ def _band_table(low_hz: float, high_hz: float) -> Floats:
     first = max(1, round(_TABLE_CYCLES * low_hz / high_hz))
     spectrum[first:_TABLE_CYCLES] = np.exp(2j * np.pi * rng.random(_TABLE_CYCLES - first))
     table = np.fft.irfft(spectrum)
-    return np.append(table, table[0]) / table.std()
+    return np.append(table, table[0]) / float(table.std())
 
 
 @cache

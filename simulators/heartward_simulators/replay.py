@@ -1,13 +1,17 @@
 """A recording as a patient: its own counts at its own rate, and vital signs that follow its beats."""
 
+import logging
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import butter, find_peaks, sosfilt
 
-from heartward_shared.formats import MISSING, Recording
+from heartward_shared.formats import MISSING, Recording, RecordingError
 from heartward_simulators.scenario import Intervals
 from heartward_simulators.source import PULSE_WINDOW_S, Signs, pulse_bpm
+
+logger = logging.getLogger(__name__)
 
 # A recording has no other signs, so these are a healthy adult's and raise no alert.
 _STEADY_SIGNS = Signs(None, spo2_percent=97.0, systolic_mmhg=114.0, diastolic_mmhg=72.0, temperature_c=36.8)
@@ -38,7 +42,7 @@ class ReplayedPatient:
     def counts(self, first_sample: int, count: int) -> NDArray[np.int32]:
         """The recording's own counts."""
         while self._held_from + len(self._held) < first_sample + count:
-            chunk = next(self._chunks, None)
+            chunk = self._next_chunk()
             if chunk is None:
                 break
             spent = min(max(first_sample - 2 * self._window - self._held_from, 0), len(self._held))
@@ -57,6 +61,16 @@ class ReplayedPatient:
             pulse_bpm=pulse_bpm(self._clear_beats_s(counts), len(counts) / self.sample_rate_hz)
         )
 
+    def _next_chunk(self) -> NDArray[np.int32] | None:
+        """A file that is damaged part-way ends there, and the rest of the ward goes on."""
+        try:
+            return next(self._chunks, None)
+        except RecordingError as error:
+            logger.error(
+                "a replay ends early, after %d samples: %s", self._held_from + len(self._held), error
+            )
+            return None
+
     def _clear_beats_s(self, counts: NDArray[np.int32]) -> NDArray[np.float64]:
         slopes = np.abs(sosfilt(self._qrs_filter, counts - np.float64(counts[0])))
         energy = uniform_filter1d(slopes, round(_QRS_WIDTH_S * self.sample_rate_hz))
@@ -65,4 +79,4 @@ class ReplayedPatient:
         usual = np.sort(heights)[-3:].min(initial=np.inf)
         if usual <= _MIN_CONTRAST * np.quantile(energy, 0.25):
             return np.empty(0)
-        return peaks[heights >= _BEAT_SHARE * usual] / self.sample_rate_hz
+        return np.asarray(peaks[heights >= _BEAT_SHARE * usual] / self.sample_rate_hz)

@@ -61,7 +61,7 @@ class Condition(_Section, frozen=True, kw_only=True):
     """A patient's state. What is left out stays as it would otherwise be."""
 
     rhythm: Rhythm | None = None
-    heart_rate_bpm: Annotated[float, Meta(ge=15, le=250)] | None = None
+    heart_rate_bpm: Annotated[float, Meta(ge=15, le=240)] | None = None
     pvc_percent: EctopicPercent | None = None
     pac_percent: EctopicPercent | None = None
     pr_interval_ms: Annotated[float, Meta(ge=110, le=400)] | None = None

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from heartward_shared.clock import US_PER_S
-from heartward_shared.formats import MISSING
-from heartward_shared.frames import EcgFrame, Frame, PressureFrame, Spo2Frame, TemperatureFrame, missing_count
+from heartward_shared.counts import pack_counts
+from heartward_shared.frames import EcgFrame, Frame, PressureFrame, Spo2Frame, TemperatureFrame
 from heartward_simulators.scenario import Intervals
 
 # Half a second of ECG to a frame, much as a chest strap sends it.
@@ -20,6 +21,8 @@ PULSE_WINDOW_S = 8.0
 # It gives up when no pulse has come for this long, which is two beats at 30 a minute.
 _PULSE_LOST_S = 4.2
 _MIN_PULSES = 3
+# By then there is a pulse to read.
+_FIRST_READING_S = 4
 
 
 class Signs(NamedTuple):
@@ -46,7 +49,7 @@ class Source(Protocol):
     intervals_s: Intervals
 
     def counts(self, first_sample: int, count: int) -> NDArray[np.int32]:
-        """ECG samples, with `MISSING` for those lost, and fewer than `count` where the source ends."""
+        """ECG samples, with `MISSING_COUNT` for those lost, and fewer than `count` where the source ends."""
 
     def signs(self, second: int) -> Signs:
         """The vital signs, this many seconds from the start."""
@@ -60,6 +63,13 @@ def pulse_bpm(beat_times_s: NDArray[np.floating], now_s: float) -> float | None:
     return float(round(60 * (last - 1 - first) / (beat_times_s[last - 1] - beat_times_s[first])))
 
 
+def readings_due(intervals_s: Intervals, second: int) -> dict[str, int]:
+    """The sensors that read at this second, each with the number of its reading."""
+    since_s = second - _FIRST_READING_S
+    steps = {sensor: divmod(since_s, interval_s) for sensor, interval_s in asdict(intervals_s).items()}
+    return {sensor: number for sensor, (number, waited_s) in steps.items() if number >= 0 and not waited_s}
+
+
 def tick_frames(source: Source, devices: Mapping[str, str], origin_us: int, tick: int) -> Iterator[Frame]:
     """The frames that are complete when a tick ends.
 
@@ -71,7 +81,7 @@ def tick_frames(source: Source, devices: Mapping[str, str], origin_us: int, tick
     counts = source.counts(first, end - first)
     if not len(counts):
         return
-    packed, bytes_per_count = _pack(counts)
+    packed, bytes_per_count = pack_counts(counts)
     yield EcgFrame(
         devices["ecg"],
         origin_us,
@@ -88,25 +98,13 @@ def tick_frames(source: Source, devices: Mapping[str, str], origin_us: int, tick
     if fraction:
         return
     signs = source.signs(second)
-
-    def header(sensor: str) -> tuple[str, int, int, int] | None:
-        # Offset, so that the first reading of each kind comes as soon as there is a pulse to read.
-        seq, wait_s = divmod(second - int(PULSE_WINDOW_S) // 2, getattr(source.intervals_s, sensor))
-        return None if wait_s or seq < 0 else (devices[sensor], origin_us, seq, origin_us + second * US_PER_S)
-
-    if signs.pulse_bpm and (spo2 := header("spo2")):
-        yield Spo2Frame(*spo2, signs.spo2_percent, signs.pulse_bpm)
-    if signs.pulse_bpm and (cuff := header("pressure")):
-        yield PressureFrame(
-            *cuff, signs.systolic_mmhg, signs.diastolic_mmhg, signs.mean_mmhg, signs.pulse_bpm
-        )
-    if thermometer := header("temperature"):
-        yield TemperatureFrame(*thermometer, signs.temperature_c)
-
-
-def _pack(counts: NDArray[np.int32]) -> tuple[bytes, Literal[2, 4]]:
-    """Use two bytes for each count where every one of them fits."""
-    missing = counts == MISSING
-    if np.abs(counts).max(where=~missing, initial=0) >= -missing_count(2):
-        return counts.astype("<i4").tobytes(), 4
-    return np.where(missing, missing_count(2), counts).astype("<i2").tobytes(), 2
+    for sensor, seq in readings_due(source.intervals_s, second).items():
+        header = (devices[sensor], origin_us, seq, origin_us + second * US_PER_S)
+        if sensor == "temperature":
+            yield TemperatureFrame(*header, signs.temperature_c)
+        elif signs.pulse_bpm and sensor == "spo2":
+            yield Spo2Frame(*header, signs.spo2_percent, signs.pulse_bpm)
+        elif signs.pulse_bpm:
+            yield PressureFrame(
+                *header, signs.systolic_mmhg, signs.diastolic_mmhg, signs.mean_mmhg, signs.pulse_bpm
+            )

@@ -1,11 +1,12 @@
 """A seeded synthetic patient, whose ECG and vital signs all come from one scenario and one heart."""
 
 from functools import lru_cache
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from heartward_shared.formats import MISSING
+from heartward_shared.counts import MISSING_COUNT
 from heartward_simulators.heart import Heart
 from heartward_simulators.noise import Noise
 from heartward_simulators.scenario import Scenario
@@ -52,10 +53,20 @@ class SyntheticPatient:
         beat_times_s, readings = self._sign_block(block)
         return Signs(pulse_bpm(beat_times_s, second), *readings[index].tolist())
 
+    def write_csv(self, file: TextIO, duration_s: int) -> None:
+        """Write the ECG with its times. A missing sample is NaN."""
+        file.write("time (s),ECG (uV)\n")
+        for second in range(duration_s):
+            counts = self.counts(second * _SAMPLE_RATE_HZ, _SAMPLE_RATE_HZ).tolist()
+            file.writelines(
+                f"{second + index / _SAMPLE_RATE_HZ:.3f},{'NaN' if count == MISSING_COUNT else count}\n"
+                for index, count in enumerate(counts)
+            )
+
     def _make_counts(self, block: int) -> NDArray[np.int32]:
         first_sample = (block * _BLOCK_S - self._lead_s) * _SAMPLE_RATE_HZ
         microvolts = self.waveform.microvolts(first_sample, _BLOCK_S * _SAMPLE_RATE_HZ, _SAMPLE_RATE_HZ)
-        return np.nan_to_num(np.rint(microvolts), nan=MISSING).astype(np.int32)
+        return np.nan_to_num(np.rint(microvolts), nan=MISSING_COUNT).astype(np.int32)
 
     def _make_signs(self, block: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         times_s = np.arange(_BLOCK_S, dtype=np.float64) + (block * _BLOCK_S - self._lead_s)

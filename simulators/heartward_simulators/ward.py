@@ -1,11 +1,12 @@
 """Who is on a simulated ward, and which devices they wear."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from heartward_shared.formats import Recording, RecordingError, read_recording
 from heartward_simulators.scenario import Condition, PatientDetails, Scenario, ScenarioError, load_scenario
 
 SENSORS = ("ecg", "spo2", "pressure", "temperature")
@@ -19,7 +20,7 @@ class SimulatedPatient:
     """A patient to admit. `source` is their scenario, or the recording that they replay."""
 
     details: PatientDetails
-    source: Scenario | Path
+    source: Scenario | Recording
     over_ble: bool = False
 
     @property
@@ -39,6 +40,7 @@ def plan_ward(
     scenarios: Sequence[Path] = (),
     replays: Sequence[Path] = (),
     ble: bool = False,
+    read: Callable[[Path], Recording] = read_recording,
 ) -> list[SimulatedPatient]:
     """List the first `patients` of the demo's (all by default, then quiet ones), and one for each file."""
     cast = [load_scenario(path) for path in sorted(SHIPPED_SCENARIOS.glob("[0-9]*.yaml"))][:patients]
@@ -58,7 +60,10 @@ def plan_ward(
         number += f"-{bed}" if number in taken else ""
         taken.add(number)
         details = PatientDetails(name=path.stem, record_number=number.upper(), bed=f"R{bed}")
-        ward.append(SimulatedPatient(details, path))
+        try:
+            ward.append(SimulatedPatient(details, read(path)))
+        except RecordingError as error:
+            raise RecordingError(f"{path}: {error}") from error
     return ward
 
 

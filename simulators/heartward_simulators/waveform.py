@@ -144,6 +144,6 @@ class Waveform:
 
     def _motion(self, times_s: Floats) -> Floats:
         """Electrodes that slide on the skin, and bursts from the chest's muscles."""
-        effort = np.abs(self._noise.band(0.05, 0.6, times_s))
+        effort: Floats = np.abs(self._noise.band(0.05, 0.6, times_s))
         sliding = 420 * self._noise.band(0.1, 1.2, times_s) + 110 * effort * self._noise.band(1, 6, times_s)
         return sliding + (35 + 70 * effort) * self._noise.band(15, 60, times_s)

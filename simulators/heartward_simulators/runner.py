@@ -1,0 +1,84 @@
+"""Runs a simulated ward: every patient's nodes, in one process."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import httpx
+
+from heartward_edge.fleet import open_nodes
+from heartward_edge.node import Node
+from heartward_shared.clock import US_PER_S, now_us
+from heartward_shared.errors import HeartwardError
+from heartward_simulators.echo_upload import answer_echo_request
+from heartward_simulators.progress import Progress, Wearer
+from heartward_simulators.scenario import Scenario
+from heartward_simulators.source import TICK_US
+from heartward_simulators.synthetic import SyntheticPatient
+from heartward_simulators.ward import SimulatedPatient
+
+logger = logging.getLogger(__name__)
+
+
+async def run_ward(
+    ward: Sequence[SimulatedPatient],
+    *,
+    credentials: Path,
+    gateways: Sequence[str],
+    state_dir: Path,
+    api: httpx.AsyncClient | None = None,
+) -> None:
+    """Stream until cancelled. `credentials` holds `<device id>.json` for each device."""
+    devices = [device for patient in ward for device in patient.devices.values()]
+    # Before any node says that it is there, since this may take seconds.
+    wearers = {patient.key: _wearer(patient) for patient in ward if not patient.over_ble}
+    async with AsyncExitStack() as stack:
+        files = (credentials / f"{device}.json" for device in devices)
+        nodes = {node.device: node for node in stack.enter_context(open_nodes(files, gateways, state_dir))}
+        if missing := set(devices) - nodes.keys():
+            raise HeartwardError(f"{credentials / min(missing)}.json is the credential of another device")
+        if api:
+            await stack.enter_async_context(api)
+        tasks = await stack.enter_async_context(asyncio.TaskGroup())
+        tasks.create_task(_keep_pace(state_dir / "progress.json", wearers, nodes))
+        for patient in ward:
+            if not isinstance(scenario := patient.source, Scenario):
+                continue
+            if api and scenario.echo_upload:
+                tasks.create_task(answer_echo_request(api, scenario, scenario.echo_upload))
+            if patient.over_ble:
+                tasks.create_task(_wear_bluetooth(scenario, patient.devices, nodes))
+        logger.info("simulating %d patients on %d nodes", len(ward), len(nodes))
+
+
+def _wearer(patient: SimulatedPatient) -> Wearer:
+    source = patient.source
+    if isinstance(source, Scenario):
+        return Wearer(SyntheticPatient(source), f"seed {source.seed}", patient.devices)
+    # This and Bumble take most of a second to import, so a ward without them does not.
+    from heartward_simulators.replay import ReplayedPatient
+
+    name = f"{source.name}, {source.lead}, {source.sample_count} samples at {source.sample_rate_hz} Hz"
+    return Wearer(ReplayedPatient(source), name, patient.devices)
+
+
+async def _wear_bluetooth(scenario: Scenario, devices: Mapping[str, str], nodes: Mapping[str, Node]) -> None:
+    from heartward_simulators.bluetooth.wearer import wear_sensors
+
+    await wear_sensors(SyntheticPatient(scenario), {sensor: nodes[name] for sensor, name in devices.items()})
+
+
+async def _keep_pace(path: Path, wearers: Mapping[str, Wearer], nodes: Mapping[str, Node]) -> None:
+    def flush() -> None:
+        for node in nodes.values():
+            node.flush()
+
+    progress = Progress(path, wearers, lambda frame: nodes[frame.device].send(frame), flush)
+    try:
+        while True:
+            progress.advance(now_us())
+            await asyncio.sleep((TICK_US - now_us() % TICK_US) / US_PER_S)
+    finally:
+        progress.save()
