@@ -1,0 +1,119 @@
+"""`heartward cloud`: run one of the cloud's processes. All are set up by `HEARTWARD_*` variables."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from heartward.until_stopped import stop_event
+
+if TYPE_CHECKING:
+    from heartward_cloud.services import Services
+    from heartward_cloud.worker import Worker
+
+app = typer.Typer()
+cloud = typer.Typer(
+    help="Run one of the cloud's processes, set up by HEARTWARD_* variables.", no_args_is_help=True
+)
+app.add_typer(cloud, name="cloud")
+
+
+def _run(worker: "Callable[[Services], Worker]") -> None:
+    from heartward_cloud.services import open_services
+
+    stop = stop_event()
+    with open_services() as services:
+        worker(services).run(stop)
+
+
+@cloud.command()
+def migrate() -> None:
+    """Create the database's tables, or bring them up to date."""
+    from heartward_cloud.services import open_services
+
+    with open_services() as services:
+        services.database.migrate()
+
+
+@cloud.command()
+def broker(
+    state_dir: Annotated[Path, typer.Option(file_okay=False, help="Where Mosquitto's files are kept.")],
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. The port is HEARTWARD_BROKER_URL's.")
+    ] = "127.0.0.1",
+) -> None:
+    """Run the broker that gateways connect to, and keep its credentials and certificate current."""
+    from heartward.launcher.programs import find_program
+    from heartward_cloud.enrolment import gateway_hashes
+    from heartward_cloud.services import open_services
+    from heartward_cloud.trust.broker import run_broker
+    from heartward_shared.mqtt import Endpoint
+
+    stop = stop_event()
+    with open_services() as services:
+        settings = services.settings
+        inside, outside = map(
+            Endpoint.from_url, (settings.broker_url, settings.public_broker_url or settings.broker_url)
+        )
+        run_broker(
+            services.trust,
+            state_dir,
+            mosquitto=find_program("mosquitto"),
+            host=host,
+            port=inside.port,
+            names=[inside.host, outside.host],
+            gateway_hashes=lambda: gateway_hashes(services),
+            stop=stop,
+        )
+
+
+@cloud.command()
+def ingest() -> None:
+    """Move gateways' frames into Redis, and send back receipts."""
+    from heartward_cloud.ingest.ingester import Ingester
+
+    _run(Ingester)
+
+
+@cloud.command()
+def monitor() -> None:
+    """Analyse live signal and raise alerts."""
+    from heartward_cloud.monitor.live import LiveMonitor
+
+    _run(LiveMonitor)
+
+
+@cloud.command()
+def archive() -> None:
+    """Commit frames to the database."""
+    from heartward_cloud.archive.archiver import Archiver
+
+    _run(Archiver)
+
+
+@cloud.command()
+def review() -> None:
+    """Analyse signal that arrived late."""
+    from heartward_cloud.monitor.review import Reviewer
+
+    _run(Reviewer)
+
+
+@cloud.command()
+def watch() -> None:
+    """Turn silence and technical faults into alerts."""
+    from heartward_cloud.watch.watcher import Watcher
+
+    _run(Watcher)
+
+
+@cloud.command()
+def api() -> None:
+    """Serve REST."""
+    from heartward_cloud.api.server import serve
+    from heartward_cloud.services import open_services
+
+    stop_event()
+    with open_services() as services:
+        serve(services)

@@ -1,0 +1,35 @@
+"""The web application."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI
+
+from heartward_cloud.api.body_limit import BodyLimit
+from heartward_cloud.api.errors import ErrorBody, handle_errors
+from heartward_cloud.api.routes import alerts, assignments, health, patients, senders, sessions, signals
+from heartward_cloud.services import Services
+
+PREFIX = "/api/v1"
+UPLOAD_LIMITS_BYTES: dict[str, int] = {}
+
+
+def create_app(services: Services) -> FastAPI:
+    """Build the application on a process's services."""
+    app = FastAPI(
+        title="Heartward",
+        version=version("heartward"),
+        summary="Ward heart monitoring. Times are ISO 8601 in UTC.",
+        openapi_url=f"{PREFIX}/openapi.json",
+        # Both would load scripts from other hosts into a page that handles tokens.
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": ErrorBody}, "5XX": {"model": ErrorBody}},
+    )
+    app.state.services = services
+    handle_errors(app)
+    app.add_middleware(BodyLimit, larger=UPLOAD_LIMITS_BYTES)
+    api = APIRouter(prefix=PREFIX)
+    for module in (sessions, alerts, patients, assignments, signals, senders, health):
+        api.include_router(module.router)
+    app.include_router(api)
+    return app

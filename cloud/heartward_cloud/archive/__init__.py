@@ -1,0 +1,1 @@
+"""Committing frames to SQL, which is what lets their senders forget them."""

@@ -1,0 +1,1 @@
+"""What lives in Redis. All of it can be rebuilt from SQL and the outboxes."""

@@ -1,0 +1,1 @@
+"""From the broker into Redis, and receipts and rosters back."""

@@ -1,0 +1,202 @@
+"""Moves gateways' messages into Redis, keeps Redis within its memory, and answers with receipts."""
+
+from collections import defaultdict
+from typing import cast
+
+from heartward_cloud.buffer.client import REDIS_OUTAGE
+from heartward_cloud.buffer.contents import DatedReport
+from heartward_cloud.buffer.directory import Directory
+from heartward_cloud.buffer.streams import RETENTION_S, START, id_before, shard_of
+from heartward_cloud.buffer.tables import Table
+from heartward_cloud.ingest.inbox import MAX_WAITING_BYTES, Inbox
+from heartward_cloud.ingest.latest import Latest
+from heartward_cloud.ingest.sorting import Sorter
+from heartward_cloud.services import Services
+from heartward_cloud.trust import SERVICE_USER
+from heartward_cloud.worker import Every, StalledError, Worker
+from heartward_shared import topics, wire
+from heartward_shared.messages import GatewayReport, Lane, Receipts, Roster, SiteDevice
+from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.topics import Channel
+
+# A few hundredths of a second of work, which is all that a backlog can delay the live lane.
+BACKLOG_BYTES_PER_STEP = 2 * 2**20
+TRIM_INTERVAL_S = 1.0
+# Shares of Redis's `maxmemory`. The backlog gives way first, then history, so that alerts always have room.
+BACKLOG_MEMORY_SHARE = 0.5
+HISTORY_MEMORY_SHARE = 0.7
+# What the monitor needs in order to keep going.
+SHORT_RETENTION_S = 5.0
+
+
+class Ingester(Worker):
+    """Replicas divide the gateways by the shards of their ids."""
+
+    role = "ingest"
+    pause_s = 0.1
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._inboxes = {lane: Inbox() for lane in Lane}
+        self._links: dict[Lane, Connection] = {}
+        self._subscribed: list[str] | None = None
+        self._latest = Latest(services.buffer)
+        self._rosters: dict[str, bytes] = {}
+        self._roster_revision: int | None = None
+        self._receipt_cursors = dict.fromkeys(services.shards, START)
+        self._marks: Table[bool] = Table(services.redis, "ingest", bool)
+        self._lost_frames = False
+        self._room_for_backlog = True
+        self._trim = Every(services.clock, TRIM_INTERVAL_S)
+
+    def step(self) -> bool:
+        """Pass on what has come in each direction."""
+        directory = self.services.directory.get()
+        self._subscribe(directory)
+        try:
+            if self._trim.due():
+                self._make_room()
+            self._take_live(directory)
+            self._take_backlog(directory)
+            if not all(link.connected for link in self._links.values()):
+                raise StalledError("the broker cannot be reached")
+            self._send_rosters(directory)
+            self._send_receipts(directory)
+        except REDIS_OUTAGE:
+            self._lost_frames = True
+            raise
+        return bool(self._inboxes[Lane.BACKLOG])
+
+    def close(self) -> None:
+        """Disconnect."""
+        for link in self._links.values():
+            link.close()
+
+    def _own_gateways(self, directory: Directory) -> list[str]:
+        return [
+            gateway_id for gateway_id in directory.gateways if shard_of(gateway_id) in self.services.shards
+        ]
+
+    def _subscribe(self, directory: Directory) -> None:
+        settings, trust = self.services.settings, self.services.trust
+        owners = [topics.ANY] if settings.worker_count == 1 else self._own_gateways(directory)
+        if owners == self._subscribed:
+            return
+        self.close()
+        endpoint = Endpoint.from_url(settings.broker_url)
+        if endpoint.username is None:
+            endpoint = Endpoint.from_url(
+                settings.broker_url,
+                username=SERVICE_USER,
+                password=trust.service_password(),
+                authority=trust.cloud_authority(),
+            )
+        # A connection each, so that a backlog never queues ahead of live frames.
+        channels: dict[Lane, list[Lane | Channel]] = {
+            Lane.LIVE: [Lane.LIVE, Channel.REPORT],
+            Lane.BACKLOG: [Lane.BACKLOG],
+        }
+        for lane, wanted in channels.items():
+            self._links[lane] = Connection(
+                endpoint.require_privacy(),
+                subscriptions=[
+                    topics.gateway_topic(owner, channel) for owner in owners for channel in wanted
+                ],
+                on_message=self._inboxes[lane].put,
+                on_connect=self._forget_rosters,
+                take_retained=False,
+            )
+            self._links[lane].start()
+        self._subscribed = owners
+
+    def _forget_rosters(self) -> None:
+        self._rosters, self._roster_revision = {}, None
+
+    def _make_room(self) -> None:
+        redis, buffer = self.services.redis, self.services.buffer
+        memory = cast("dict[str, int]", redis.info("memory"))
+        share = memory["used_memory"] / memory["maxmemory"] if memory["maxmemory"] else 0
+        self._room_for_backlog = share < BACKLOG_MEMORY_SHARE
+        retention_s = RETENTION_S if share < HISTORY_MEMORY_SHARE else SHORT_RETENTION_S
+        oldest_kept = dict.fromkeys(self.services.shards, id_before(redis, retention_s))
+        for streams in (buffer.backlog, buffer.live, buffer.analyses, buffer.receipts):
+            streams.trim(oldest_kept)
+        mark = str(self.services.settings.worker_index)
+        if not self._marks.get(mark):
+            self._marks.put({mark: True})
+            self._lost_frames = True
+
+    def _sort(self, directory: Directory, lane: Lane, max_bytes: int) -> Sorter:
+        now_us = self.services.clock()
+        sorter, reports = Sorter(directory, lane, now_us), {}
+        messages, over_rate = self._inboxes[lane].take(max_bytes)
+        for gateway_id in over_rate:
+            sorter.set_aside(
+                gateway_id, [wire.Reject(f"messages on the {lane} lane went over the rate limit", b"")]
+            )
+        for gateway_id, channel, payload in messages:
+            gateway = directory.gateways.get(gateway_id)
+            if gateway is None or gateway.revoked_us is not None:
+                continue
+            if channel != Channel.REPORT:
+                sorter.add(gateway, payload)
+                continue
+            try:
+                reports[gateway_id] = DatedReport(now_us, wire.decode(payload, GatewayReport))
+            except wire.WireError as error:
+                sorter.set_aside(gateway_id, [wire.Reject(f"not a report: {error}", payload)])
+        self.services.buffer.reports.put(reports)
+        return sorter
+
+    def _take_live(self, directory: Directory) -> None:
+        # Fails before anything is taken, so that a short outage of Redis leaves the frames waiting.
+        self.services.redis.ping()
+        entries = self._sort(directory, Lane.LIVE, MAX_WAITING_BYTES).by_shard()
+        self.services.buffer.live.append(entries)
+        self._latest.note(
+            (each for deliveries in entries.values() for each in deliveries), self.services.clock()
+        )
+
+    def _take_backlog(self, directory: Directory) -> None:
+        if self._room_for_backlog:
+            self.services.buffer.backlog.append(
+                self._sort(directory, Lane.BACKLOG, BACKLOG_BYTES_PER_STEP).by_shard()
+            )
+        else:
+            self._inboxes[Lane.BACKLOG].take(MAX_WAITING_BYTES)
+
+    def _send_rosters(self, directory: Directory) -> None:
+        if directory.revision == self._roster_revision:
+            return
+        self._roster_revision, sent = directory.revision, self._rosters
+        sites: defaultdict[str, list[SiteDevice]] = defaultdict(list)
+        for device in directory.devices.values():
+            if device.revoked_us is None:
+                sites[device.site].append(SiteDevice(device.id, device.password_hash))
+        authority = self.services.trust.cloud_authority()
+        for gateway_id in self._own_gateways(directory):
+            gateway = directory.gateways[gateway_id]
+            roster = Roster(gateway.site, sites[gateway.site], gateway.ward_certificate, authority)
+            payload = wire.encode(roster) if gateway.revoked_us is None else b""
+            topic = topics.gateway_topic(gateway_id, Channel.ROSTER)
+            if sent.get(gateway_id) != payload and self._links[Lane.BACKLOG].publish(
+                topic, payload, retain=True
+            ):
+                sent[gateway_id] = payload
+
+    def _send_receipts(self, directory: Directory) -> None:
+        owed = [
+            pair
+            for _, entry in self.services.buffer.receipts.read(self._receipt_cursors)
+            for pair in entry.items()
+        ]
+        if self._lost_frames:
+            owed += [(gateway_id, Receipts([], resend=True)) for gateway_id in self._own_gateways(directory)]
+            self._lost_frames = False
+        for gateway_id, message in owed:
+            topic = topics.gateway_topic(gateway_id, Channel.RECEIPTS)
+            for first in range(0, len(message.receipts) or 1, wire.MAX_RECEIPTS_PER_MESSAGE):
+                part = Receipts(
+                    message.receipts[first : first + wire.MAX_RECEIPTS_PER_MESSAGE], message.resend
+                )
+                self._links[Lane.BACKLOG].publish(topic, wire.encode(part))

@@ -1,0 +1,257 @@
+"""The live monitor. It only moves forward, and needs nothing but Redis."""
+
+import logging
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from heartward_analysis.ecg import EcgAnalyser
+from heartward_analysis.vitals import VitalLimits
+from heartward_cloud.alerts.episodes import LATE_AFTER_US, Finding
+from heartward_cloud.buffer.contents import Analysis, DatedSummary
+from heartward_cloud.buffer.directory import Directory
+from heartward_cloud.buffer.locks import ShardLocks
+from heartward_cloud.buffer.streams import RETENTION_S, START, is_behind, shard_of
+from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
+from heartward_cloud.services import Services
+from heartward_cloud.store.alerts import Alert, Source
+from heartward_cloud.store.senders import DeviceKind
+from heartward_cloud.watch.patients import SIGNAL_KINDS
+from heartward_cloud.watch.workers import watch_the_watch
+from heartward_cloud.worker import Every, StalledError, Worker
+from heartward_shared.alerts import AlertKind
+from heartward_shared.clock import US_PER_S
+from heartward_shared.frames import EcgFrame, Frame
+
+logger = logging.getLogger(__name__)
+
+LOCK_INTERVAL_S = 0.5
+RECONCILE_INTERVAL_S = 2.0
+# Stage 1 judges minutes of signal, so it gains nothing from fresher summaries.
+SUMMARY_INTERVAL_S = 5.0
+# Longer than a gateway failover, so that only a stream which has really stopped is finished.
+IDLE_US = 10 * US_PER_S
+# Until the frames that broke a batch have left Redis. The watch alerts meanwhile.
+BARRED_US = round((RETENTION_S + 10) * US_PER_S)
+
+
+class _Position(NamedTuple):
+    boot: int
+    seq: int
+    time_us: int
+
+
+class LiveMonitor(Worker):
+    """Analyses its shards' live frames. A new one warms up on all that Redis still holds."""
+
+    role = "monitor"
+    pause_s = 0.1
+
+    def __init__(
+        self, services: Services, new_analyser: Callable[[Path | None], EcgAnalyser] = EcgAnalyser
+    ) -> None:
+        super().__init__(services)
+        self._new_analyser = new_analyser
+        self._tracker = self._new_tracker()
+        self._barred_until_us: dict[str, int] = {}
+        self._locks = ShardLocks(services.redis, services.shards)
+        self._cursors: dict[int, str] = {}
+        self._positions: dict[str, _Position] = {}
+        self._ecg_arrived_us: dict[str, int] = {}
+        self._revision: int | None = None
+        # Kept until Redis has them, so that an outage loses none.
+        self._changes: deque[tuple[str, Finding | Recovery]] = deque()
+        self._analyses: defaultdict[int, Analysis] = defaultdict(Analysis)
+        self._relock = Every(services.clock, LOCK_INTERVAL_S)
+        self._reconcile = Every(services.clock, RECONCILE_INTERVAL_S)
+        self._summarise = Every(services.clock, SUMMARY_INTERVAL_S)
+
+    def step(self) -> bool:
+        """Advance every patient over the frames that have come."""
+        directory = self.services.directory.get()
+        if self._relock.due():
+            self._take_shards(self._locks.hold())
+        if directory.revision != self._revision:
+            self._follow_directory(directory)
+        cursors = dict(self._cursors)
+        entries = self.services.buffer.live.read(cursors)
+        arrivals = [
+            (shard, patient_id, frame)
+            for shard, deliveries in entries
+            for delivery in deliveries
+            for frame in delivery.frames
+            if (patient_id := directory.wearer(frame.device, frame.time_us)) and shard_of(patient_id) == shard
+        ]
+        self._follow(directory, {patient_id for _, patient_id, _ in arrivals} - self._tracker.tracks.keys())
+        self._cursors = cursors
+        self._publish(directory, self._analyse(arrivals))
+        behind = is_behind(entries)
+        if not behind and self._reconcile.due():
+            self._end_idle_streams()
+            self._agree_with_board(directory)
+            watch_the_watch(self.services)
+        if not behind and self._summarise.due():
+            self._publish_summaries()
+        if len(self._cursors) < len(self.services.shards):
+            raise StalledError("another monitor still holds some of these shards")
+        return behind
+
+    def close(self) -> None:
+        """Hand the shards over at once."""
+        self._locks.release()
+
+    def _take_shards(self, held: set[int]) -> None:
+        if lost := self._cursors.keys() - held:
+            for patient_id in [each for each in self._tracker.tracks if shard_of(each) in lost]:
+                self._tracker.forget(patient_id)
+                for assignment in self.services.directory.get().worn_by(patient_id):
+                    self._positions.pop(assignment.device_id, None)
+        self._cursors = {shard: self._cursors.get(shard, START) for shard in held}
+
+    def _follow_directory(self, directory: Directory) -> None:
+        for patient_id, track in list(self._tracker.tracks.items()):
+            patient = directory.patients.get(patient_id)
+            if patient is None or track.rate_from != _rate_source(directory, patient_id):
+                self._tracker.forget(patient_id)
+            elif (limits := VitalLimits(**patient.limits)) != track.limits:
+                self._tracker.set_limits(patient_id, limits)
+        self._revision = directory.revision
+
+    def _follow(self, directory: Directory, patient_ids: Collection[str]) -> None:
+        if not patient_ids:
+            return
+        self._send_changes(directory)
+        open_alerts = self.services.board.open_for(list(patient_ids))
+        for patient_id in patient_ids:
+            limits = VitalLimits(**directory.patients[patient_id].limits)
+            active = _monitored_kinds(open_alerts.get(patient_id, ()))
+            self._tracker.follow(patient_id, limits, _rate_source(directory, patient_id), active)
+
+    def _analyse(self, arrivals: list[tuple[int, str, Frame]]) -> Outcome:
+        self._feed(arrivals)
+        try:
+            return self._tracker.step()
+        except Exception:
+            logger.exception("a batch could not be analysed")
+        # Someone's signal broke the batch. Find whose by trying each alone, and go on without them.
+        by_patient: defaultdict[str, list[Frame]] = defaultdict(list)
+        for _, patient_id, frame in arrivals:
+            by_patient[patient_id].append(frame)
+        culprits = [each for each, frames in by_patient.items() if not self._survives(frames)]
+        self._barred_until_us |= dict.fromkeys(culprits, self.services.clock() + BARRED_US)
+        self._tracker = self._new_tracker()
+        self._analyses.clear()
+        if culprits:
+            self._positions.clear()
+            self._cursors = dict.fromkeys(self._cursors, START)
+        return Outcome()
+
+    def _new_tracker(self) -> Tracker:
+        return Tracker(self._new_analyser(self.services.settings.models_dir))
+
+    def _survives(self, frames: list[Frame]) -> bool:
+        tracker = self._new_tracker()
+        tracker.follow("", VitalLimits(), "ecg")
+        try:
+            fed = all(tracker.feed("", frame) for frame in frames)
+            tracker.forget("")
+        except Exception:
+            logger.exception("the ECG of device %s is left to review for now", frames[0].device)
+            return False
+        return fed
+
+    def _feed(self, arrivals: list[tuple[int, str, Frame]]) -> None:
+        now_us = self.services.clock()
+        arrivals.sort(key=lambda arrival: arrival[2].time_us)
+        for shard, patient_id, frame in arrivals:
+            barred = isinstance(frame, EcgFrame) and now_us < self._barred_until_us.get(patient_id, 0)
+            if not barred and _is_ahead(self._positions.get(frame.device), frame):
+                self._positions[frame.device] = _Position(frame.boot, frame.seq, frame.time_us)
+                if self._tracker.feed(patient_id, frame):
+                    self._analyses[shard].frames.append((frame.device, frame.boot, frame.seq))
+                if isinstance(frame, EcgFrame):
+                    self._ecg_arrived_us[patient_id] = now_us
+
+    def _publish(self, directory: Directory, outcome: Outcome) -> None:
+        self._changes += outcome.changes
+        for patient_id, beats in outcome.beats:
+            self._analyses[shard_of(patient_id)].beats.append(beats)
+        # Alerts go first: frames count as analysed only once what they showed is safe.
+        self._send_changes(directory)
+        self.services.buffer.analyses.append(self._analyses)
+        self._analyses.clear()
+        self.services.buffer.rhythms.put(outcome.rhythms)
+
+    def _send_changes(self, directory: Directory) -> None:
+        while self._changes:
+            patient_id, change = self._changes[0]
+            now_us = self.services.clock()
+            # A device whose clock is ahead must not date an alert in the future.
+            if isinstance(change, Recovery):
+                self.services.board.close(
+                    patient_id, change.kind, Source.MONITOR, min(change.ended_us, now_us)
+                )
+            elif change.kind not in self._excused(directory, patient_id):
+                self.services.board.open(
+                    patient_id, structs.replace(change, onset_us=min(change.onset_us, now_us))
+                )
+            self._changes.popleft()
+
+    def _excused(self, directory: Directory, patient_id: str) -> Collection[AlertKind]:
+        patient = directory.patients.get(patient_id)
+        expects_no_ecg = (
+            patient is None
+            or patient.on_standby(self.services.clock())
+            or _rate_source(directory, patient_id) != "ecg"
+        )
+        return SIGNAL_KINDS if expects_no_ecg else ()
+
+    def _end_idle_streams(self) -> None:
+        cutoff_us = self.services.clock() - IDLE_US
+        for patient_id in [each for each, time_us in self._ecg_arrived_us.items() if time_us < cutoff_us]:
+            del self._ecg_arrived_us[patient_id]
+            if patient_id in self._tracker.tracks:
+                self._tracker.end_ecg(patient_id)
+        self._publish(self.services.directory.get(), self._tracker.step())
+
+    def _agree_with_board(self, directory: Directory) -> None:
+        """Start afresh with a patient whose alerts someone else has ended, raised or lost.
+
+        A condition that lasts is then raised again, and an alert that was not ours ends on recovery.
+        """
+        open_alerts = self.services.board.open_alerts()
+        for patient_id, track in list(self._tracker.tracks.items()):
+            alerts = open_alerts.get(patient_id, ())
+            if not alerts and not track.active:
+                continue
+            unannounced = track.active.difference(
+                (each.kind for each in alerts), self._excused(directory, patient_id)
+            )
+            if unannounced or _monitored_kinds(alerts) - track.active:
+                self._tracker.forget(patient_id)
+
+    def _publish_summaries(self) -> None:
+        summaries = {patient_id: self._tracker.summary(patient_id) for patient_id in self._tracker.tracks}
+        self.services.buffer.summaries.put(
+            {each: DatedSummary(*dated) for each, dated in summaries.items() if dated}
+        )
+
+
+def _monitored_kinds(alerts: Collection[Alert]) -> set[AlertKind]:
+    return {alert.kind for alert in alerts if alert.source is Source.MONITOR}
+
+
+def _rate_source(directory: Directory, patient_id: str) -> DeviceKind | None:
+    return rate_source([directory.devices[each.device_id].kind for each in directory.worn_by(patient_id)])
+
+
+def _is_ahead(last: _Position | None, frame: Frame) -> bool:
+    if last is None:
+        return True
+    if frame.boot == last.boot:
+        return frame.seq > last.seq
+    # A straggler from the boot before is a little older. One far older comes from a clock that was put right.
+    return not last.time_us - LATE_AFTER_US < frame.time_us < last.time_us

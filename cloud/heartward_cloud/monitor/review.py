@@ -1,0 +1,169 @@
+"""Analysis of stored signal that the live monitor never saw. Its alerts are marked late."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from msgspec import structs
+
+from heartward_analysis.ecg import EcgAnalyser
+from heartward_analysis.vitals import VitalLimits
+from heartward_cloud.alerts import episodes
+from heartward_cloud.alerts.episodes import Finding
+from heartward_cloud.history import VITAL_KINDS, History, cut
+from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
+from heartward_cloud.services import Services
+from heartward_cloud.store import alerts, blocks, codec, gaps, patients, senders
+from heartward_cloud.store.alerts import Source
+from heartward_cloud.store.assignments import Assignment, search
+from heartward_cloud.worker import OUTAGE, Worker
+from heartward_shared.clock import US_PER_S
+from heartward_shared.frames import EcgFrame, Frame
+
+logger = logging.getLogger(__name__)
+
+# Enough for the analysers to learn the usual beat, and for the slowest rule to have its history.
+WARM_UP_US = 120 * US_PER_S
+# The live monitor starts cold after a gap, so this much after it counts as unseen too.
+COLD_START_US = 10 * US_PER_S
+# Lets an episode that began at the very end of a gap become certain.
+RUN_ON_US = 30 * US_PER_S
+# Bounds the memory and time of one claim, whatever the gap's length.
+MAX_SPAN_US = 3600 * US_PER_S
+# ECG is fed in pieces this long, each giving one heart rate for the trend.
+PIECE_US = 20 * US_PER_S
+
+
+class Reviewer(Worker):
+    """Works through the queue of gaps. Any number may run."""
+
+    role = "review"
+    pause_s = 0.5
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._analyser: EcgAnalyser | None = None
+
+    def step(self) -> bool:
+        """Analyse one device's oldest gap."""
+        database, now_us = self.services.database, self.services.clock()
+        with database.read() as connection:
+            if not gaps.any_due(connection, now_us):
+                return False
+        with database.write() as connection:
+            claimed = gaps.claim(connection, now_us)
+            if not claimed:
+                return False
+            start_us, end_us = _first_span(claimed)
+            worn = search(connection, device_id=claimed[0].device_id, start_us=start_us, end_us=end_us)
+        try:
+            for assignment in worn:
+                self._review(assignment, *assignment.clip(start_us, end_us))
+        except OUTAGE:
+            raise
+        except Exception:
+            logger.exception(
+                "a gap of device %s could not be analysed, and will be retried", claimed[0].device_id
+            )
+            self._analyser = None
+            return False
+        with database.write() as connection:
+            gaps.finish(connection, self.services.clock(), claimed, end_us)
+        return True
+
+    def _review(self, assignment: Assignment, start_us: int, end_us: int) -> None:
+        history = History(self.services, assignment.patient_id)
+        frames = history.frames(
+            ["ecg", *VITAL_KINDS], start_us - WARM_UP_US, end_us + RUN_ON_US, [assignment]
+        )
+        if not frames:
+            return
+        outcome = self._analyse(assignment.patient_id, history.worn(start_us, end_us), frames)
+        last_us = frames[-1].end_us if isinstance(frames[-1], EcgFrame) else frames[-1].time_us
+        seen = self.services.buffer.seen.get(assignment.device_id)
+        went_on = seen is not None and seen.stamped_us > last_us
+        found = [
+            finding
+            for finding in _episodes(outcome)
+            if finding.onset_us < end_us + COLD_START_US and (finding.ended_us or end_us) > start_us
+        ]
+        self._raise(assignment.patient_id, found, end_us, last_us if went_on else None)
+        unseen = [
+            beats
+            for _, beats in outcome.beats
+            if beats.times_us[-1] >= start_us - COLD_START_US and beats.times_us[0] < end_us + COLD_START_US
+        ]
+        with self.services.database.write() as connection:
+            blocks.add(connection, codec.pack_beats(unseen))
+
+    def _analyse(self, patient_id: str, worn: Sequence[Assignment], frames: Sequence[Frame]) -> Outcome:
+        with self.services.database.read() as connection:
+            limits = VitalLimits(**patients.get(connection, patient_id).limits)
+            kinds = [senders.get(connection, senders.Device, each.device_id).kind for each in worn]
+        # Loaded on first need, since most of the time there is no gap.
+        self._analyser = self._analyser or EcgAnalyser(self.services.settings.models_dir)
+        tracker = Tracker(self._analyser)
+        tracker.follow(patient_id, limits, rate_source(kinds))
+        for frame in frames:
+            for piece in _pieces(frame):
+                tracker.feed(patient_id, piece)
+                if isinstance(piece, EcgFrame):
+                    tracker.advance()
+        tracker.forget(patient_id)
+        return tracker.step()
+
+    def _raise(
+        self, patient_id: str, found: Sequence[Finding], end_us: int, went_on_from_us: int | None
+    ) -> None:
+        """`went_on_from_us` is where this analysis stopped, if the device has sent live signal since."""
+        if not found:
+            return
+        board, now_us = self.services.board, self.services.clock()
+        board.record()
+        with self.services.database.read() as connection:
+            known = alerts.during(connection, min(each.onset_us for each in found), now_us, patient_id)
+            admitted = patients.get(connection, patient_id).discharged_us is None
+        for finding in found:
+            recovered = finding.ended_us is not None and finding.ended_us < end_us
+            ended_us = finding.ended_us or went_on_from_us or (None if admitted else end_us)
+            rule = partial(
+                episodes.fill_in_episode,
+                subject=patient_id,
+                finding=structs.replace(finding, ended_us=ended_us),
+                now_us=now_us,
+                recovered=recovered,
+            )
+            same_kind = [alert for alert in known if alert.kind is finding.kind]
+            known += board.apply(patient_id, rule, same_kind)
+            if finding.ended_us is not None and went_on_from_us is None:
+                board.close(patient_id, finding.kind, Source.MONITOR, finding.ended_us)
+
+
+def _first_span(claimed: Sequence[gaps.Gap]) -> tuple[int, int]:
+    start_us, end_us = claimed[0].start_us, claimed[0].end_us
+    for gap in claimed[1:]:
+        if gap.start_us > end_us + COLD_START_US:
+            break
+        end_us = max(end_us, gap.end_us)
+    return start_us, min(end_us, start_us + MAX_SPAN_US)
+
+
+def _pieces(frame: Frame) -> Iterator[Frame]:
+    if not isinstance(frame, EcgFrame):
+        yield frame
+        return
+    for start_us in range(frame.time_us, frame.end_us, PIECE_US):
+        if (piece := cut(frame, start_us, start_us + PIECE_US)) is not None:
+            yield piece
+
+
+def _episodes(outcome: Outcome) -> list[Finding]:
+    found: list[Finding] = []
+    position_of_open = {}
+    for _, change in outcome.changes:
+        if not isinstance(change, Recovery):
+            position_of_open[change.kind] = len(found)
+            found.append(change)
+        elif (position := position_of_open.pop(change.kind, None)) is not None:
+            found[position] = structs.replace(found[position], ended_us=change.ended_us)
+    return found

@@ -1,0 +1,1 @@
+"""Records in SQL. Functions take a connection, so the caller decides what commits together."""

@@ -1,0 +1,74 @@
+"""The queue of stored signal that the live monitor never saw."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, structs
+from sqlalchemy import Connection, delete, insert, select, update
+
+from heartward_cloud.store.database import as_record
+from heartward_cloud.store.schema import gaps
+from heartward_shared.clock import US_PER_S
+
+# Lets the rest of a backlog land, and the live monitor see some signal after the gap.
+SETTLE_US = 8 * US_PER_S
+# Ten times what a claim takes to analyse. A dead worker's claim is taken over after this.
+LEASE_US = 20 * US_PER_S
+# About an hour for each of a gateway's devices, since a gap is usually one block.
+MAX_CLAIM = 2000
+
+
+class Gap(Struct, frozen=True):
+    """A span of one device's samples that awaits analysis."""
+
+    device_id: str
+    start_us: int
+    end_us: int
+    id: int = 0
+
+
+def add(connection: Connection, now_us: int, new: Iterable[Gap]) -> None:
+    """Queue spans for review."""
+    rows = [
+        {
+            "device_id": gap.device_id,
+            "start_us": gap.start_us,
+            "end_us": gap.end_us,
+            "due_us": now_us + SETTLE_US,
+        }
+        for gap in new
+    ]
+    if rows:
+        connection.execute(insert(gaps), rows)
+
+
+def any_due(connection: Connection, now_us: int) -> bool:
+    """Look for work without taking a write lock."""
+    return connection.scalar(select(gaps.c.id).where(gaps.c.due_us <= now_us).limit(1)) is not None
+
+
+def claim(connection: Connection, now_us: int) -> list[Gap]:
+    """Lease the due gaps of the device that has waited longest, oldest signal first."""
+    due = gaps.c.due_us <= now_us
+    device_id = select(gaps.c.device_id).where(due).order_by(gaps.c.due_us).limit(1).scalar_subquery()
+    rows = connection.execute(
+        select(gaps)
+        .where(due, gaps.c.device_id == device_id)
+        .order_by(gaps.c.start_us)
+        .limit(MAX_CLAIM)
+        .with_for_update(skip_locked=True)
+    )
+    claimed = [as_record(row, Gap) for row in rows]
+    ids = [gap.id for gap in claimed]
+    connection.execute(update(gaps).where(gaps.c.id.in_(ids)).values(due_us=now_us + LEASE_US))
+    return claimed
+
+
+def finish(connection: Connection, now_us: int, claimed: Sequence[Gap], through_us: int) -> None:
+    """Drop what was analysed up to `through_us`, and put the rest of the claim back."""
+    connection.execute(delete(gaps).where(gaps.c.id.in_([gap.id for gap in claimed])))
+    rest = (
+        structs.replace(gap, start_us=max(gap.start_us, through_us))
+        for gap in claimed
+        if gap.end_us > through_us
+    )
+    add(connection, now_us - SETTLE_US, rest)

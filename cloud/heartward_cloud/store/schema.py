@@ -1,0 +1,173 @@
+"""The core tables. Times are microseconds since the Unix epoch. A change here needs a migration."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+# SQLite numbers rows by itself only in a column of exactly this type.
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+patients = Table(
+    "patients",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("record_number", Text),
+    Column("birth_date", Date),
+    Column("sex", Text),
+    Column("ward", Text),
+    Column("bed", Text),
+    Column("simulated", Boolean, nullable=False),
+    Column("admitted_us", BigInteger, nullable=False),
+    Column("discharged_us", BigInteger),
+    Column("standby_until_us", BigInteger),
+    Column("limits", JSON, nullable=False),
+    Index("patients_by_admission", "admitted_us", "id"),
+)
+Index(
+    "patients_admitted_once",
+    patients.c.record_number,
+    unique=True,
+    postgresql_where=patients.c.discharged_us.is_(None),
+    sqlite_where=patients.c.discharged_us.is_(None),
+)
+
+gateways = Table(
+    "gateways",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("site", Text, nullable=False),
+    Column("password_hash", Text, nullable=False),
+    Column("issued_us", BigInteger, nullable=False),
+    Column("revoked_us", BigInteger),
+    Column("ward_certificate", Text),
+)
+
+devices = Table(
+    "devices",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("site", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("interval_s", Float, nullable=False),
+    Column("password_hash", Text, nullable=False),
+    Column("issued_us", BigInteger, nullable=False),
+    Column("revoked_us", BigInteger),
+)
+
+assignments = Table(
+    "assignments",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("device_id", ForeignKey("devices.id"), nullable=False, index=True),
+    Column("patient_id", ForeignKey("patients.id"), nullable=False, index=True),
+    Column("start_us", BigInteger, nullable=False),
+    Column("end_us", BigInteger),
+)
+
+blocks = Table(
+    "blocks",
+    metadata,
+    Column("device_id", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("start_us", BigInteger, primary_key=True),
+    Column("boot", BigInteger, primary_key=True),
+    Column("first_seq", BigInteger, primary_key=True),
+    Column("end_us", BigInteger, nullable=False),
+    Column("summary", LargeBinary),
+    Column("payload", LargeBinary, nullable=False),
+    postgresql_partition_by="RANGE (start_us)",
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("device_id", Text, primary_key=True),
+    Column("boot", BigInteger, primary_key=True),
+    Column("stored_seqs", LargeBinary, nullable=False),
+)
+
+set_aside = Table(
+    "set_aside",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("time_us", BigInteger, nullable=False),
+    Column("gateway_id", Text, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("device_id", Text, nullable=False, index=True),
+    Column("start_us", BigInteger, nullable=False),
+    Column("end_us", BigInteger, nullable=False),
+    Column("due_us", BigInteger, nullable=False, index=True),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("priority", Text, nullable=False),
+    Column("onset_us", BigInteger, nullable=False),
+    Column("raised_us", BigInteger, nullable=False),
+    Column("ended_us", BigInteger),
+    Column("ended_by", Text),
+    Column("acknowledged_us", BigInteger),
+    Column("acknowledged_by", Text),
+    Column("late", Boolean, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("beat_times_us", JSON, nullable=False),
+    Index("alerts_by_time", "raised_us", "id"),
+    Index("alerts_by_subject", "subject", "raised_us", "id"),
+    Index("alerts_by_kind", "kind", "raised_us", "id"),
+    Index("alerts_by_priority", "priority", "raised_us", "id"),
+    Index("alerts_by_end", "ended_us", "raised_us", "id"),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("password_hash", Text),
+    Column("wards", JSON(none_as_null=True)),
+    Column("patient_id", ForeignKey("patients.id")),
+    Column("disabled_us", BigInteger),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("user_name", ForeignKey("users.name"), nullable=False, index=True),
+    Column("issued_us", BigInteger, nullable=False),
+    Column("expires_us", BigInteger),
+)

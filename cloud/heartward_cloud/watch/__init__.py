@@ -1,0 +1,1 @@
+"""Timers that turn silence and technical faults into alerts."""

@@ -1,0 +1,113 @@
+"""The loop that every background process runs: step, show progress, and outlast outages."""
+
+import logging
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from threading import Event
+from typing import ClassVar
+
+from heartward_cloud.buffer.client import REDIS_OUTAGE
+from heartward_cloud.buffer.contents import Heartbeat
+from heartward_cloud.services import Services
+from heartward_cloud.store.database import SQL_OUTAGE
+from heartward_shared.clock import US_PER_S, Clock
+from heartward_shared.errors import HeartwardError
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT_INTERVAL_S = 1.0
+# Ten heartbeats, and the longest that an urgent alert may take.
+STALLED_AFTER_US = 10 * US_PER_S
+RETRY_S = 0.5
+
+
+class StalledError(HeartwardError):
+    """A worker is running but cannot do its job."""
+
+
+OUTAGE = (*REDIS_OUTAGE, *SQL_OUTAGE, StalledError)
+
+
+class Every:
+    """Tells when an interval has passed. The first time is at once."""
+
+    def __init__(self, clock: Clock, interval_s: float) -> None:
+        self._clock = clock
+        self._interval_us = round(interval_s * US_PER_S)
+        self._last_us: int | None = None
+
+    def due(self) -> bool:
+        """Say whether it is time, and if so start the next interval."""
+        now_us = self._clock()
+        if self._last_us is not None and 0 <= now_us - self._last_us < self._interval_us:
+            return False
+        self._last_us = now_us
+        return True
+
+
+class Worker(ABC):
+    """One job of the cloud. A step may raise an outage at any point, and is then tried again."""
+
+    role: ClassVar[str]
+    pause_s: ClassVar[float]
+
+    def __init__(self, services: Services) -> None:
+        self.services = services
+
+    @abstractmethod
+    def step(self) -> bool:
+        """Do the work that is waiting, and say whether more is."""
+
+    def close(self) -> None:  # noqa: B027  # Most workers have nothing to finish.
+        """Finish before a planned stop."""
+
+    def run(self, stop: Event) -> None:
+        """Step until told to stop."""
+        heartbeat = Every(self.services.clock, HEARTBEAT_INTERVAL_S)
+        since_us: int | None = None
+        failing = False
+        while not stop.is_set():
+            try:
+                more = self.step()
+                since_us = since_us or self.services.clock()
+                if heartbeat.due():
+                    self._beat(since_us)
+            except OUTAGE as error:
+                if not failing:
+                    logger.warning("%s is waiting: %s", self.role, str(error).partition("\n")[0])
+                since_us, failing = None, True
+                stop.wait(RETRY_S)
+                continue
+            if failing:
+                logger.info("%s is working again", self.role)
+                failing = False
+            if not more:
+                stop.wait(self.pause_s)
+        with suppress(*OUTAGE):
+            self.close()
+            if since_us is not None:
+                self._beat(since_us, stopped=True)
+
+    def _beat(self, since_us: int, *, stopped: bool = False) -> None:
+        settings = self.services.settings
+        beat = Heartbeat(since_us, self.services.clock(), settings.worker_count, stopped)
+        self.services.buffer.heartbeats.put({f"{self.role}:{settings.worker_index}": beat})
+        if settings.heartbeat_file is not None:
+            with suppress(OSError):  # A full disk must not stop analysis.
+                settings.heartbeat_file.touch()
+
+
+def last_progress_us(heartbeats: dict[str, Heartbeat], role: str) -> int | None:
+    """When the slowest of a role's workers last made progress, or None if none has ever run.
+
+    The newest heartbeat says how many workers there should be, so scaling down leaves no ghost.
+    """
+    beats = {
+        int(name.partition(":")[2]): beat for name, beat in heartbeats.items() if name.startswith(f"{role}:")
+    }
+    if not beats:
+        return None
+    newest = max(beats.values(), key=lambda beat: beat.time_us)
+    return min(
+        beats[index].time_us if index in beats else newest.since_us for index in range(newest.worker_count)
+    )
