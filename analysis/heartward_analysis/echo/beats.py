@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heartward_analysis.echo.anatomy import anatomical_fault
+from heartward_analysis.echo.anatomy import anatomical_fault, pairing_fault
 from heartward_analysis.echo.discs import Discs, ejection_fraction, slice_cavity
 from heartward_analysis.echo.phases import find_beats
 from heartward_analysis.echo.results import EchoRefusedError
@@ -44,15 +44,16 @@ def outline_beats(segmenter: Segmenter, loops: Sequence[Loop]) -> list[Beat]:
     beats, faults = [], []
     for loop_index, loop in enumerate(loops):
         for indices in _phases(segmenter, loop):
-            first, second = segmenter.outline(loop.frames[list(indices)])
-            if fault := anatomical_fault(first) or anatomical_fault(second):
+            pair = loop.frames[list(indices)]
+            first, second = segmenter.outline(pair)
+            if fault := anatomical_fault(first) or anatomical_fault(second) or pairing_fault(pair):
                 faults.append(fault)
                 continue
             cavities = (first.cavity, second.cavity)
             discs = (slice_cavity(first.cavity), slice_cavity(second.cavity))
             if ejection_fraction([discs]) < 0:
-                indices, cavities, discs = indices[::-1], cavities[::-1], discs[::-1]
-            beats.append(Beat(loop_index, indices, loop.frames[list(indices)], cavities, discs))
+                indices, pair, cavities, discs = indices[::-1], pair[::-1], cavities[::-1], discs[::-1]
+            beats.append(Beat(loop_index, indices, pair, cavities, discs))
     if len(faults) >= len(beats):
         raise EchoRefusedError(
             f"{loops[0].view}: this is not a readable apical view of the heart: {faults[0]}"

@@ -18,6 +18,7 @@ FRAME_SIZE = 224  # that of the training pictures
 MIN_SIDE_PIXELS = 64  # on fewer, the ventricle's wall is about one pixel thick
 # Grey levels by which compression alone lifts a black background.
 BACKGROUND_NOISE = 6
+MAX_BACKGROUND_LEVEL = 64  # screens are black or nearly so
 # A picture whose levels span fewer than this shows nothing.
 MIN_CONTRAST = 16
 # Strokes of text, rulers and traces are thinner than this share of the screen; tissue is thicker.
@@ -38,6 +39,7 @@ MAX_APEX_WIDTH_SHARE = 0.4
 WIDEST_DEPTH_SHARE = 0.7
 # Between two real frames the speckle changes over most of the sector; a picture saved twice changes nowhere.
 MIN_MOVING_SECTOR_SHARE = 0.05
+BLOCK_PIXELS = 4
 
 NO_SECTOR = "it shows no fan-shaped ultrasound sector; it may be a photograph or noise"
 
@@ -72,22 +74,28 @@ def find_sector(frames: Frames) -> Sector:
     if np.ptp(brightest) < MIN_CONTRAST:
         raise EchoRefusedError("the picture is blank")
     stroke = max(3, round(min(height, width) * STROKE_SHARE)) | 1
-    background = _background_level(brightest)
-    change = brightest - frames.min(0)
-    tissue = _tissue(brightest > background + BACKGROUND_NOISE, change > MOVING_LEVELS, stroke)
-    inside = _hull(tissue)
-    if upside_down := _is_upside_down(inside):
-        change, inside = change[::-1], inside[::-1]
+    moving = brightest - frames.min(0) > MOVING_LEVELS
+    background = _background_level(brightest[~moving])
+    found = _hull(_tissue(brightest > background + BACKGROUND_NOISE, moving, stroke))
+    upside_down = _is_upside_down(found)
+    inside = found[::-1] if upside_down else found
     box = _fan_box(inside)
-    if (change[inside] > MOVING_LEVELS).mean() < MIN_MOVING_SECTOR_SHARE:
+    if _is_frozen(frames, found):
         cause = "it is a single frame" if len(frames) == 1 else "all its frames are the same single frame"
         raise EchoRefusedError(f"{cause}; send a cine loop, or frames at end diastole and end systole")
     return Sector(upside_down, inside, box, background, stroke)
 
 
-def _background_level(picture: Frames) -> int:
-    """Give the commonest level along the picture's sides, which a sector touches only at its corners."""
-    return int(np.bincount(picture[:, [0, 1, -2, -1]].ravel()).argmax())
+def _background_level(still_levels: Frames) -> int:
+    """Give the commonest dark level among the pixels that never change."""
+    return int(np.bincount(still_levels, minlength=1)[:MAX_BACKGROUND_LEVEL].argmax())
+
+
+def _is_frozen(frames: Frames, inside: Mask) -> bool:
+    """Compare block means, in which the noise of saving one picture many times cancels."""
+    blocks = np.stack([np.asarray(Image.fromarray(frame).reduce(BLOCK_PIXELS)) for frame in frames])
+    change = np.ptp(blocks, axis=0)[inside[::BLOCK_PIXELS, ::BLOCK_PIXELS]]
+    return bool((change > MOVING_LEVELS).mean() < MIN_MOVING_SECTOR_SHARE)
 
 
 def _opened(mask: Mask, size: int) -> Mask:

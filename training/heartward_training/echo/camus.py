@@ -1,15 +1,19 @@
 """CAMUS (Leclerc et al. 2019): two apical views of each patient, at end diastole and end systole."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+import nibabel
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from heartward_analysis.echo import EchoStudy, View, prepare_study
+from heartward_analysis.echo.discs import ejection_fraction, slice_cavity
+from heartward_analysis.echo.sector import FRAME_SIZE
 from heartward_shared.errors import HeartwardError
 from heartward_shared.formats.echo import EchoClip
 from heartward_training.job import Job
@@ -17,6 +21,7 @@ from heartward_training.job import Job
 VIEWS = {View.A4C: "4CH", View.A2C: "2CH"}
 PHASES = ("ED", "ES")
 CAVITY, MYOCARDIUM, ATRIUM = 1, 2, 3
+SPLIT_FILES = {"train": "subgroup_training.txt", "val": "subgroup_validation.txt"}
 FOLD_COUNT = 8
 QUICK_PATIENTS = 32
 
@@ -46,21 +51,40 @@ def _pictures(folder: Path, name: str, suffix: str) -> NDArray[np.uint8]:
     return np.array([[read(view, phase) for phase in PHASES] for view in VIEWS.values()])
 
 
+def _small_patients(folder: Path, split: str) -> Iterator[Patient]:
+    """Read the compact layout: `patients.csv`, with 224-pixel `images` and `masks`."""
+    with (folder / "patients.csv").open(newline="", encoding="utf-8-sig") as table:
+        rows = [row for row in csv.DictReader(table) if row["split"] == split]
+    for row in rows:
+        name = row["Patient"]
+        frames, masks = _pictures(folder / "images", name, ".jpg"), _pictures(folder / "masks", name, ".png")
+        yield Patient(name, frames, masks, float(row["EF_masks"]))
+
+
+def _volumes(folder: Path, suffix: str, resampling: Image.Resampling) -> NDArray[np.uint8]:
+    def read(view: str, phase: str) -> NDArray[np.uint8]:
+        volume = nibabel.Nifti1Image.from_filename(folder / f"{folder.name}_{view}_{phase}{suffix}.nii.gz")
+        picture = Image.fromarray(volume.get_fdata().squeeze().T.astype(np.uint8))
+        return np.asarray(picture.resize((FRAME_SIZE, FRAME_SIZE), resampling))
+
+    return np.array([[read(view, phase) for phase in PHASES] for view in VIEWS.values()])
+
+
+def _published_patients(folder: Path, split: str) -> Iterator[Patient]:
+    """Read the publisher's layout, and take the ejection fraction from the masks."""
+    for name in (folder / "database_split" / SPLIT_FILES[split]).read_text(encoding="utf-8").split():
+        frames = _volumes(folder / "database_nifti" / name, "", Image.Resampling.BICUBIC)
+        masks = _volumes(folder / "database_nifti" / name, "_gt", Image.Resampling.NEAREST)
+        discs = [(slice_cavity(diastole), slice_cavity(systole)) for diastole, systole in masks == CAVITY]
+        yield Patient(name, frames, masks, ejection_fraction(discs))
+
+
 def load_patients(data_dir: Path, split: str, limit: int | None = None) -> list[Patient]:
     """Read the first `limit` patients of a split, `train` or `val`."""
     folder = data_dir / "camus"
+    reader = _small_patients if (folder / "patients.csv").exists() else _published_patients
     try:
-        with (folder / "patients.csv").open(newline="", encoding="utf-8") as table:
-            rows = [row for row in csv.DictReader(table) if row["split"] == split]
-        return [
-            Patient(
-                row["Patient"],
-                _pictures(folder / "images", row["Patient"], ".jpg"),
-                _pictures(folder / "masks", row["Patient"], ".png"),
-                float(row["EF_masks"]),
-            )
-            for row in rows[:limit]
-        ]
+        return list(islice(reader(folder, split), limit))
     except OSError as error:
         raise HeartwardError(f"cannot read CAMUS in {folder}: {error}") from error
 

@@ -46,7 +46,7 @@ Cavity Dice is {dice:.3f}: {dice_end_diastole:.3f} at end diastole and {dice_end
 """
 
 
-def _dice(segmenter: Segmenter, patients: Sequence[Patient]) -> Figures:
+def cavity_dice(segmenter: Segmenter, patients: Sequence[Patient]) -> Figures:
     """Score each outline against the mask, after putting it back where the sector was cropped from."""
     scores = []
     for patient in patients:
@@ -69,7 +69,7 @@ def evaluate(job: Job) -> Figures:
     """Score the served graphs, and rewrite the card unless the run is a quick one."""
     patients = scored_patients(job)
     model = load_model(MODEL_NAME, job.models_dir)
-    figures = _dice(Segmenter(model), patients) | score_ejection_fraction(
+    figures = cavity_dice(Segmenter(model), patients) | score_ejection_fraction(
         EchoAnalyser(job.models_dir), patients
     )
     if not job.quick:

@@ -11,9 +11,9 @@ from torch.nn import functional
 from heartward_analysis.echo.segmenter import INPUT_SIZE
 from heartward_training.echo.augment import augment
 from heartward_training.echo.camus import ATRIUM, CAVITY, MYOCARDIUM, Patient
-from heartward_training.echo.muon import Muon
 from heartward_training.echo.network import OUTPUT_SIZE, REGION_COUNT, PairedUNet
 from heartward_training.loop import fit
+from heartward_training.muon import Muon
 
 VIEWS_PER_BATCH = 8
 # A cine loop's first pass shows the network near-equal frames, so it must manage without a partner too.
@@ -24,7 +24,7 @@ CONTRACTION_WEIGHT = 0.3
 SMOOTHING_PIXELS = 20.0  # keeps the overlap and the area ratio defined for an empty mask
 
 
-def _region_maps(patients: Sequence[Patient]) -> Tensor:
+def region_maps(patients: Sequence[Patient]) -> Tensor:
     """Give each view's regions for both phases, at half size with soft edges."""
     maps = []
     for patient in patients:
@@ -53,7 +53,7 @@ def train_member(patients: Sequence[Patient], *, steps: int, seed: int, checkpoi
     """Train a network from scratch on these patients."""
     torch.manual_seed(seed)
     frames = torch.from_numpy(np.concatenate([patient.frames for patient in patients]))
-    regions = _region_maps(patients)
+    regions = region_maps(patients)
     network = PairedUNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     own = torch.arange(2 * VIEWS_PER_BATCH)
 
@@ -65,7 +65,13 @@ def train_member(patients: Sequence[Patient], *, steps: int, seed: int, checkpoi
             logits = network(seen.flatten(0, 1)[:, None], torch.where(unpaired, own, own ^ 1))
         return _loss(logits.float().contiguous(), wanted.view(-1, REGION_COUNT, OUTPUT_SIZE, OUTPUT_SIZE))
 
-    optimiser = Muon(network.parameters(), rate=0.02, adam_rate=0.004, decay=0.05)
+    optimiser = Muon(
+        network.parameters(),
+        is_hidden=lambda weight: weight.shape[2:] == (3, 3),
+        rate=0.02,
+        adam_rate=0.004,
+        decay=0.05,
+    )
     fit(network, batch_loss, steps=steps, optimiser=optimiser, checkpoint=checkpoint)
     trained: PairedUNet = network
     return trained

@@ -65,11 +65,9 @@ def check_size(width: int, height: int, frame_count: int) -> None:
         raise EchoFileError(f"it has more than the limit of {limit} frames; export a few beats")
 
 
-def stretch_to_bytes(levels: NDArray[np.generic]) -> NDArray[np.uint8]:
+def scale_to_bytes(levels: NDArray[np.generic], white: float) -> NDArray[np.uint8]:
     """Map a picture with more than 8 bits, of which any number may be in use, onto 0 to 255."""
-    values = levels.astype(np.float32)
-    values -= values.min()
-    return (values * (255 / (values.max() or 1))).round().astype(np.uint8)
+    return np.asarray((levels.astype(np.float32) * (255 / (white or 1))).clip(0, 255).round(), np.uint8)
 
 
 def _grey(picture: Image.Image) -> NDArray[np.uint8]:

@@ -20,7 +20,7 @@ from heartward_shared.formats.echo.clip import (
     EchoIdentity,
     check_size,
     grey_frames,
-    stretch_to_bytes,
+    scale_to_bytes,
 )
 from heartward_shared.formats.echo.video import read_video
 
@@ -82,18 +82,20 @@ def _pictures(dataset: Dataset, syntax: str | None, frame_count: int) -> Iterato
             check_size(*picture.size, frame_count)
             yield _from_palette(np.asarray(picture), dataset) if colours == "PALETTE COLOR" else picture
         return
+    white = 0
     for pixels in iter_pixels(dataset):
         if colours == "PALETTE COLOR":
             yield _from_palette(pixels, dataset)
+        elif pixels.dtype == np.uint8:
+            yield Image.fromarray(pixels)
         else:
-            yield Image.fromarray(pixels if pixels.dtype == np.uint8 else stretch_to_bytes(pixels))
+            white = max(white, int(pixels.max()))
+            yield Image.fromarray(scale_to_bytes(pixels, white))
 
 
 def _from_palette(indices: np.ndarray, dataset: Dataset) -> Image.Image:
-    palette = stretch_to_bytes(
-        apply_color_lut(np.arange(int(indices.max()) + 1, dtype=indices.dtype), dataset)
-    )
-    return Image.fromarray(palette[:, :3].take(indices, axis=0))
+    palette = apply_color_lut(np.arange(np.iinfo(indices.dtype).max + 1, dtype=indices.dtype), dataset)[:, :3]
+    return Image.fromarray(scale_to_bytes(palette, palette.max()).take(indices, axis=0))
 
 
 def _text(dataset: Dataset, keyword: str) -> str:

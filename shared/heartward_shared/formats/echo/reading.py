@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from pydicom.config import disable_value_validation
 
 from heartward_shared.formats.echo.clip import (
     MAX_FILE_BYTES,
@@ -14,7 +15,7 @@ from heartward_shared.formats.echo.clip import (
     EchoFileError,
     check_size,
     grey_frames,
-    stretch_to_bytes,
+    scale_to_bytes,
 )
 from heartward_shared.formats.echo.dicom import read_dicom
 from heartward_shared.formats.echo.video import read_video
@@ -31,9 +32,8 @@ def read_echo(content: bytes, name: str) -> EchoClip:
             raise EchoFileError(f"it is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
         if not content:
             raise EchoFileError("it is empty")
-        with warnings.catch_warnings():
-            # Scanners often bend DICOM's rules, and pydicom's warnings would put patients' names in the log.
-            warnings.simplefilter("ignore")
+        # Scanners often bend DICOM's rules, and pydicom's warnings would put patients' details in the log.
+        with warnings.catch_warnings(action="ignore"), disable_value_validation():
             return _decode(content, name)
     except EchoFileError as error:
         raise EchoFileError(f"{name}: {error}") from None
@@ -71,5 +71,6 @@ def _plain(picture: Image.Image) -> Image.Image:
     check_size(*picture.size, 1)
     picture = ImageOps.exif_transpose(picture)
     if picture.mode in DEEP_GREY_MODES:
-        return Image.fromarray(stretch_to_bytes(np.asarray(picture)))
+        levels = np.asarray(picture)
+        return Image.fromarray(scale_to_bytes(levels, levels.max()))
     return picture if picture.mode == "L" else picture.convert("RGB")
