@@ -25,7 +25,7 @@ _LEAD = re.compile(r"^Lead (\S+)(?: \(Einthoven\))?$|^(aV[RLF]), augmented.*")
 
 
 def read_channels(path: Path) -> list[Channel]:
-    """List the channels of every multiplex group, leaving out derived ones, such as median beats, if others exist."""
+    """List each multiplex group's channels. Derived groups, such as median beats, give way to others."""
     with path.open("rb") as file:
         study = read_partial(file, stop_when=lambda tag, vr, length: tag >= _WAVEFORM_SEQUENCE)
         syntax = study.file_meta.TransferSyntaxUID
@@ -45,7 +45,7 @@ def read_channels(path: Path) -> list[Channel]:
 
 
 def _read_groups(file: BinaryIO, *, implicit: bool) -> Iterator[tuple[Dataset, range]]:
-    """Give each multiplex group with the place of its samples, which pydicom would read whole inside a sequence."""
+    """Give each multiplex group with the place of its samples, which `dcmread` would load whole."""
     opening = file.read(8 if implicit else 12)
     if len(opening) < 8 or _tag(opening) != _WAVEFORM_SEQUENCE:
         return

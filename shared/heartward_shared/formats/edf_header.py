@@ -1,7 +1,7 @@
 """The header of an EDF or BDF file, which is all fixed-width text.
 
-Libraries for this format hold a whole signal in memory and cannot write one with gaps, so a day's recording
-is read and written here, record by record.
+edfio maps or loads a whole file and cannot write one with gaps, so recordings are read and written here,
+record by record. The tests check both against edfio.
 """
 
 # Each field's width, in the file's order.

@@ -153,7 +153,7 @@ def _load(file: _File, index: int) -> Samples:
     rate_hz = float(per_record / duration_s)
     firsts = _first_samples(file, per_record, rate_hz)
     sample_count = int(firsts[-1]) + min(max(round(file.last_record_s * rate_hz), 0), per_record)
-    # The format has no mark for a lost sample, but the lowest count is none if it lies below the declared range.
+    # The format has no mark for a lost sample. The lowest count serves, if it is below the declared range.
     lost = -(1 << (8 * file.sample_bytes - 1))
 
     def pieces() -> Iterator[tuple[int, Counts]]:
@@ -199,7 +199,7 @@ def _decode(block: NDArray[np.uint8], sample_bytes: int) -> Counts:
         return block.view("<i2").astype(np.int32).ravel()
     padded = np.zeros((block.size // 3, 4), np.uint8)
     padded[:, 1:] = block.reshape(-1, 3)
-    return padded.view("<i4").ravel() >> 8
+    return np.asarray(padded.view("<i4").ravel() >> 8, np.int32)
 
 
 def _start_at(file: _File) -> datetime | None:

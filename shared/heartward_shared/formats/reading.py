@@ -28,7 +28,7 @@ def read_recording(
 ) -> Recording:
     """Open one lead of a recording, by default its first ECG lead.
 
-    `sample_rate_hz` and `unit` (`uV`, `mV`, `V`, or one count's size, like `4.88uV`) supply what the file does
+    `sample_rate_hz` and `unit` (`uV`, `mV`, `V`, or a count's size, like `4.88uV`) supply what the file does
     not say, and must not contradict what it does say.
     Raises `RecordingError`, here or while the samples are read.
     """

@@ -22,7 +22,7 @@ Counts = NDArray[np.int32]
 
 
 class RecordingError(HeartwardError):
-    """A file cannot be read as an ECG. The message gives the cause, and leaves the file's name to the caller."""
+    """A file cannot be read as an ECG. The message gives the cause, but not the file's name."""
 
 
 @dataclass(frozen=True, slots=True)

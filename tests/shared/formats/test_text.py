@@ -90,7 +90,7 @@ def test_every_spelling_gives_the_same_recording(read, lines):
         ("Частота,511,562 Гц", "Единица,мкВ", lambda text: text.replace(".", ",")),
         ("採樣率,511.562赫茲", "單位,微伏特", str),
         (
-            "معدل,٥١١٫٥٦٢ هرتز",
+            "معدل,٥١١٫٥٦٢ هرتز",  # noqa: RUF001
             "الوحدة,µV",
             lambda t: t.translate({46: 0x66B} | {48 + n: 0x660 + n for n in range(10)}),
         ),

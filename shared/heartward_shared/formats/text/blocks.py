@@ -106,7 +106,7 @@ def _parse_quickly(
 def _parse_carefully(
     text: str, first_line: int, layout: Layout, columns: Sequence[Column], marks: Sequence[str | None]
 ) -> list[NDArray[Any]]:
-    """Parse cell by cell, allowing comments and grouped digits, and naming the first cell that is no number."""
+    """Parse cell by cell, allowing comments and grouped digits, and naming any that is no number."""
     parsed: list[list[float | str | None]] = [[] for _ in columns]
     for number, line in enumerate(text.split("\n"), first_line):
         cells = layout.dialect.cells(line)
@@ -117,8 +117,9 @@ def _parse_carefully(
             try:
                 values.append(to_number(cell, mark) if mark else None if cell in NO_VALUE else cell)
             except ValueError:
+                name = column.name or column.index + 1
                 raise RecordingError(
-                    f"line {number}: {cell[:40]!r} in column {column.name or column.index + 1!r} is not a number"
+                    f"line {number}: {cell[:40]!r} in column {name!r} is not a number"
                 ) from None
     return [
         np.array(values, np.float64 if mark else object) for values, mark in zip(parsed, marks, strict=True)

@@ -92,6 +92,6 @@ def decimal_mark_of(cells: Sequence[str]) -> str:
     marked = [cell for cell in numbers if "." in cell or "," in cell]
     if marked and ("," in marked[0] or len(marked) < (1 - _WHOLE_SHARE) * len(numbers)):
         raise RecordingError(
-            f"the mark in {marked[0]!r} could be decimal or group thousands; save it without thousands separators"
+            f"the mark in {marked[0]!r} could be decimal or group thousands; save it without grouping"
         )
     return "."

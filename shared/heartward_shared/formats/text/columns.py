@@ -94,7 +94,7 @@ def _role(name: str, unit: str | None, sample: tuple[str, ...], *, alone: bool) 
     if len(numbers) * 2 < len(cells):
         if sum(map(is_value, cells)) * 2 > len(cells):
             return Role.WRITTEN_TIME
-        # Numbers in a spelling that is not read keep their role, so that the cell is named and no other column is used.
+        # Oddly spelt numbers keep their role, so that the cell is named and no other column is used.
         numbers = [cell for cell in cells if _MISSPELT_NUMBER.fullmatch(cell)]
         if len(numbers) * 2 < len(cells):
             return Role.OTHER

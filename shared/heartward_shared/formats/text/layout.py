@@ -80,7 +80,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
     sample = list(zip_longest(*rows[start:], fillvalue=""))
     if titles and any(_mostly([bool(cell) for cell in column]) for column in sample[len(titles) :]):
         raise RecordingError(
-            "its rows have more cells than its header has names; with decimal commas, separate cells by semicolons"
+            "its rows have more cells than its header; with decimal commas, separate them by semicolons"
         )
     return Layout(dialect, numbered[start][0], titles, sample, read_preamble(filled[:above]))
 

@@ -20,8 +20,8 @@ from heartward_shared.formats.text.written_times import WrittenTimes
 from heartward_shared.frames import MIN_SAMPLE_RATE_HZ
 
 _TIME_UNITS_S = (1.0, 1e-3, 1e-6, 1e-9)
-# Those units are a thousand times apart, so at most one gives a rate from the lowest to this one. It is low enough
-# that no usual rate in minutes passes for one in seconds.
+# Those units are a thousand times apart, so at most one gives a rate from the lowest to this one. It is
+# low enough that no usual rate in minutes passes for one in seconds.
 _MAX_DEDUCED_RATE_HZ = 4096
 # From 2001 to 2096: a clock in this range counts from 1970. Polar's counts from 2000, and stays below it.
 _UNIX_TIMES_S = (1e9, 4e9)

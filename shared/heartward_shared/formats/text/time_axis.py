@@ -1,7 +1,8 @@
 """The sample rate and the gaps, from a column of times that may be rounded, jittery or shared by a packet.
 
-A *tick* is a row at which the clock has moved on. From one tick to the next, the clock should advance by a period
-for each row; what it advances beyond that is the *excess*, and an excess beyond the clock's own error is a gap.
+A *tick* is a row at which the clock has moved on. From one tick to the next, the clock should advance by a
+period for each row. What it advances beyond that is the *excess*, and an excess beyond the clock's own error
+is a gap.
 """
 
 import math

@@ -77,7 +77,7 @@ class WrittenTimes:
         if not readings:
             raise self._unlike(cells[unread[0]])
         if len({seconds[-1] for seconds in readings.values()}) > 1:
-            # Day and month read either way until the date changes. Then only one way passes midnight unbroken.
+            # Day and month read either way until the date changes. Only one passes midnight unbroken.
             last_s = np.nan_to_num(self._last_s)
             readings = {
                 form: seconds

@@ -1,0 +1,1 @@
+"""Analysing recorded ECG from the command line, and presenting what was found."""
