@@ -24,6 +24,8 @@ BATCH_DELAY_S = 0.02
 MEMORY_BYTES = 4 * 2**20
 # Lets an hour of ECG through in about four rounds of receipts.
 BACKLOG_WINDOW_BYTES = 2**20
+# A quarter of what a gateway allows, which leaves room for what it charges for each frame.
+BACKLOG_BYTES_PER_S = 2 * 2**20
 STATUS_TICKS = round(30 / TICK_S)
 # Far above NTP's error, and small against the seconds in which alerts are timed.
 CLOCK_TOLERANCE_US = 2 * US_PER_S
@@ -169,7 +171,7 @@ class Node:
 
     def _start(self) -> None:
         self._outbox = Outbox(self._outbox_path, self._outbox_cap_bytes, MEMORY_BYTES)
-        self._sender = Sender(self._outbox, BACKLOG_WINDOW_BYTES)
+        self._sender = Sender(self._outbox, BACKLOG_WINDOW_BYTES, BACKLOG_BYTES_PER_S)
         self._roaming = Roaming(
             self.device, self._endpoints, self._sender, self._thread, self._clock, self._report_soon
         )

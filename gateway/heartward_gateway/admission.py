@@ -9,6 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from msgspec import Struct
 
+from heartward_gateway.settings import GatewaySettings
 from heartward_shared import wire
 from heartward_shared.broker import (
     OWNER_USER,
@@ -53,15 +54,16 @@ class _OwnAccess(Struct, frozen=True):
 class Admission:
     """Runs the ward's broker, whose users and certificate follow the roster."""
 
-    def __init__(self, bundle: GatewayBundle, folder: Path, host: str, port: int, mosquitto: Path) -> None:
+    def __init__(self, bundle: GatewayBundle, settings: GatewaySettings) -> None:
+        folder, host = settings.folder, settings.host
         self._bundle = bundle
-        self._address = (host, port)
-        self._mosquitto = mosquitto
+        self._address = (host, settings.port)
+        self._mosquitto = settings.mosquitto
         self._broker_folder = folder / "broker"
         self._roster_file = folder / "roster"
         self._certificate_file = self._broker_folder / "certificate.pem"
         self._key_file = self._broker_folder / "key.pem"
-        self._tls = not is_loopback(host)
+        self._tls = settings.always_tls or not is_loopback(host)
         if self._tls and not (bundle.ward_certificate and bundle.ward_key):
             raise HeartwardError(f"listening on {host} needs TLS, and the bundle has no ward certificate")
         self._cloud_authority = bundle.cloud_authority

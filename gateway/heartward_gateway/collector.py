@@ -21,10 +21,12 @@ from heartward_shared.wire import FrameId, Reject, WireError
 
 # For one device, in bytes. The live rate is six times ECG at its highest; a burst holds 15 s of that rate.
 LIVE_RATE = (262_144, 15 * 262_144)
-# A node sends no more than its window, a megabyte, for each round of receipts.
-BACKLOG_RATE = (4 * 2**20, 16 * 2**20)
-# Each message counts as this much more, so that tiny ones are limited too: 250 a second when live.
+# Two hours of ECG a second.
+BACKLOG_RATE = (8 * 2**20, 24 * 2**20)
+# Each message, frame and bad frame counts as this much more, so that the work of tiny ones is limited too.
 MESSAGE_COST_BYTES = 1024
+FRAME_COST_BYTES = 48
+REJECT_COST_BYTES = 4096
 # A node is listed until it has missed three greetings.
 NODE_TIMEOUT_S = 3 * HELLO_INTERVAL_S
 # How much of the cloud's past receipts is remembered. Forgetting costs only a repeat.
@@ -61,8 +63,9 @@ class Collector:
         """Handle one message from a device."""
         device, channel = owner_of(topic), channel_of(topic)
         allowances = self._backlog_allowances if channel == Lane.BACKLOG else self._live_allowances
+        allowance = allowances[device]
         try:
-            if not allowances[device].take(len(payload) + MESSAGE_COST_BYTES):
+            if not allowance.take(len(payload) + MESSAGE_COST_BYTES):
                 # No receipt is given, so a node sends these frames again and none is lost.
                 raise WireError("the device is sending faster than its limit")
             if channel == Channel.HELLO:
@@ -70,7 +73,7 @@ class Collector:
             elif channel == Channel.JSON:
                 self._take_json(device, payload)
             else:
-                self._take_batch(device, Lane(channel), payload)
+                self._take_batch(device, Lane(channel), payload, allowance)
         except WireError as error:
             self._set_aside.add(device, str(error), payload)
             if channel == Channel.JSON:
@@ -117,7 +120,7 @@ class Collector:
         reply = {"accepted": True, "kind": kind_of(frame), "time": to_datetime(frame.time_us)}
         self._replies.append((device, reply))
 
-    def _take_batch(self, device: str, lane: Lane, payload: bytes) -> None:
+    def _take_batch(self, device: str, lane: Lane, payload: bytes, allowance: TokenBucket) -> None:
         frames, rejects = wire.decode_batch(payload)
         settled: list[Frame | FrameId] = []
         for frame, raw in frames:
@@ -127,6 +130,7 @@ class Collector:
                 settled.append(frame)
             else:
                 self._sender.send(frame, raw, lane)
+        allowance.charge(FRAME_COST_BYTES * len(frames) + REJECT_COST_BYTES * len(rejects))
         for cause, raw, frame_id in rejects:
             self._set_aside.add(device, cause, raw)
             if frame_id is not None and frame_id.device == device:

@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Self
 
 import psutil
@@ -13,6 +11,7 @@ import psutil
 from heartward_gateway.admission import Admission
 from heartward_gateway.collector import Collector
 from heartward_gateway.set_aside import SET_ASIDE, SetAside
+from heartward_gateway.settings import GatewaySettings
 from heartward_shared import wire
 from heartward_shared.clock import Clock, now_us
 from heartward_shared.enrolment import GatewayBundle
@@ -27,19 +26,20 @@ from heartward_shared.messages import (
     Roster,
 )
 from heartward_shared.mqtt import Connection
-from heartward_shared.outbox import LOST_FRAMES, PATIENT_CAP_BYTES, Outbox
-from heartward_shared.sender import LIVE_WINDOW_S, Route, Sender
+from heartward_shared.outbox import LOST_FRAMES, Outbox
+from heartward_shared.sender import Route, Sender
 from heartward_shared.topics import ANY, BEACON, Channel, channel_of, device_topic, gateway_topic
 
 logger = logging.getLogger(__name__)
 
-OUTBOX_CAP_BYTES = 32 * PATIENT_CAP_BYTES
 # The longest that a live frame waits for others to share its message.
 BATCH_INTERVAL_S = 0.15
 # Three times what 64 patients have waiting for receipts. With a failed disk it holds six minutes of them.
 MEMORY_BYTES = 32 * 2**20
 # About eight patient-hours for each round of receipts.
 BACKLOG_WINDOW_BYTES = 24 * 2**20
+# Sends a full outbox in a quarter of an hour, without taking all of the cloud from other gateways.
+BACKLOG_BYTES_PER_S = 16 * 2**20
 # Full load: 64 patients with four devices each. More are carried, but nodes prefer another gateway.
 RATED_NODES = 256
 
@@ -51,18 +51,6 @@ def system_battery_percent() -> float | None:
     except OSError:
         return None
     return None if battery is None or battery.power_plugged else min(float(battery.percent), 100.0)
-
-
-@dataclass(frozen=True, slots=True)
-class GatewaySettings:
-    """Where a gateway keeps its state and serves its ward. Any `host` beyond loopback gets TLS."""
-
-    folder: Path
-    mosquitto: Path
-    host: str
-    port: int
-    outbox_cap_bytes: int = OUTBOX_CAP_BYTES
-    live_window_s: float = LIVE_WINDOW_S
 
 
 class Gateway:
@@ -80,7 +68,7 @@ class Gateway:
         self._settings = settings
         self._clock = clock
         self._battery_percent = battery_percent
-        self._admission = Admission(bundle, settings.folder, settings.host, settings.port, settings.mosquitto)
+        self._admission = Admission(bundle, settings)
         self._running = ExitStack()
 
     def __enter__(self) -> Self:
@@ -102,7 +90,7 @@ class Gateway:
         running.callback(self._outbox.close)
         self._admission.start()
         running.callback(self._admission.stop)
-        self._sender = Sender(self._outbox, BACKLOG_WINDOW_BYTES, settings.live_window_s)
+        self._sender = Sender(self._outbox, BACKLOG_WINDOW_BYTES, BACKLOG_BYTES_PER_S, settings.live_window_s)
         set_aside = SetAside(settings.folder / "set-aside.jsonl", self._outbox.totals, self._clock)
         self._collector = Collector(self._sender, set_aside, self._tell_ward, self._clock)
         # The backlog has a connection of its own, so that it never queues ahead of live frames.

@@ -105,13 +105,26 @@ class Endpoint:
         return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
 
 
+class _TidySocket(ssl.SSLSocket):
+    """Closes after a failed handshake, which paho leaves to the garbage collector."""
+
+    def do_handshake(self, block: bool = False) -> None:
+        try:
+            super().do_handshake(block)
+        except OSError:
+            self.close()
+            raise
+
+
 @lru_cache(maxsize=16)
 def tls_context(authority: str | None) -> ssl.SSLContext:
     """A context that verifies the server's chain and name."""
     try:
-        return ssl.create_default_context(cadata=authority)
+        context = ssl.create_default_context(cadata=authority)
     except (ssl.SSLError, TypeError, ValueError) as error:
         raise HeartwardError(f"the certificate authority is not a PEM certificate: {error}") from error
+    context.sslsocket_class = _TidySocket
+    return context
 
 
 class Connection:
@@ -203,7 +216,6 @@ class Connection:
             CallbackAPIVersion.VERSION2, secrets.token_hex(_ID_BYTES), protocol=MQTTProtocolVersion.MQTTv5
         )
         client.connect_timeout = CONNECT_TIMEOUT_S
-        client.max_inflight_messages = 0
         client.username_pw_set(endpoint.username, endpoint.password)
         # Having this callback stops paho from writing, and so from calling back, inside `publish`.
         client.on_socket_register_write = self._wants_to_write

@@ -9,18 +9,24 @@ import logging
 import math
 import secrets
 import shutil
-import sqlite3
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from heartward_shared.frames import MAX_NUMBER, Fault, Frame
 from heartward_shared.messages import Lane, Receipt
 from heartward_shared.ranges import RangeSet
-from heartward_shared.spool import MAX_BLOCK_FRAMES, JournalEntry, Span, Spool
+from heartward_shared.spool import (
+    DISK_ERRORS,
+    MAX_BLOCK_FRAMES,
+    JournalEntry,
+    Span,
+    Spool,
+    is_damage,
+    put_aside,
+)
 from heartward_shared.wire import FrameId
 
 logger = logging.getLogger(__name__)
@@ -39,8 +45,6 @@ DISK_RETRY_S = 2.0
 TIDY_INTERVAL_S = 5.0
 LOST_FRAMES = "lost_frames"
 
-_DISK_ERRORS = (sqlite3.Error, OSError)
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _Stream = tuple[str, int]
 
 
@@ -94,12 +98,13 @@ class Outbox:
         self._to_sweep: defaultdict[_Stream, RangeSet] = defaultdict(RangeSet)
         self._spool: Spool | None = None
         self._failed = False
+        self._damage: Exception | None = None
         self._retry_at_s = -math.inf
         self._tidy_at_s = -math.inf
         self._disk_free_bytes = cap_bytes
         try:
             self._open()
-        except _DISK_ERRORS as error:
+        except DISK_ERRORS as error:
             self._fail(error)
         self.flush()
 
@@ -144,15 +149,8 @@ class Outbox:
         """The unreceipted frames of the next block, or None after the newest."""
         self._seal_late()
         while (block := self._next_block()) is not None:
-            span, frames = block
-            held = self._held.get((span.device, span.boot), RangeSet())
-            wanted = [
-                raw
-                for first, last in held.within(span.first_seq, span.last_seq)
-                for raw in frames[first - span.first_seq : last - span.first_seq + 1]
-            ]
-            if wanted:
-                return Block(span, wanted)
+            if frames := self._unreceipted(block):
+                return Block(block.span, frames)
         return None
 
     def flush(self) -> None:
@@ -165,7 +163,7 @@ class Outbox:
         if now_s >= self._retry_at_s:
             try:
                 self._write(now_s)
-            except _DISK_ERRORS as error:
+            except DISK_ERRORS as error:
                 self._fail(error)
         self._unjournalled = []
         while self._unsaved_bytes > min(self._memory_bytes, self._cap_bytes):
@@ -184,7 +182,7 @@ class Outbox:
     @property
     def frame_count(self) -> int:
         """How many frames wait for a receipt."""
-        return sum(map(len, self._held.values()))
+        return sum(held.size for held in self._held.values())
 
     @property
     def backlog_count(self) -> int:
@@ -234,6 +232,15 @@ class Outbox:
         self.lost_since_opening += frames
         self.totals[LOST_FRAMES] += frames
 
+    def _unreceipted(self, block: Block) -> list[bytes]:
+        span, frames = block
+        held = self._held.get((span.device, span.boot), RangeSet())
+        return [
+            raw
+            for first, last in held.within(span.first_seq, span.last_seq)
+            for raw in frames[first - span.first_seq : last - span.first_seq + 1]
+        ]
+
     def _is_held(self, span: Span) -> bool:
         return self.holds(span.device, span.boot, span.first_seq, span.last_seq)
 
@@ -270,7 +277,7 @@ class Outbox:
         try:
             if (block := self._next_saved_block()) is not None:
                 return block
-        except _DISK_ERRORS as error:
+        except DISK_ERRORS as error:
             self._fail(error)
         while self._unsaved and self._cursor < self._last_block_id:
             self._cursor = max(self._cursor + 1, next(iter(self._unsaved)))
@@ -286,8 +293,8 @@ class Outbox:
                 continue
             try:
                 frames = self._spool.read_block(span)
-            except sqlite3.DatabaseError as error:
-                if not _is_damage(error):
+            except DISK_ERRORS as error:
+                if not is_damage(error):
                     raise
                 frames = None
             if frames is not None:
@@ -298,18 +305,28 @@ class Outbox:
     def _open(self) -> Spool:
         try:
             return self._load()
-        except sqlite3.DatabaseError as error:
-            if not _is_damage(error):
+        except DISK_ERRORS as error:
+            if not is_damage(error):
                 raise
-            kept = self._path.with_name(f"{self._path.name}.damaged-{secrets.token_hex(4)}")
-            logger.error("%s is damaged (%s); it is kept as %s", self._path, error, kept.name)
-            for suffix in ("-wal", ""):
-                with suppress(FileNotFoundError):
-                    Path(f"{self._path}{suffix}").rename(f"{kept}{suffix}")
+            self._put_aside(error)
             spool = self._load()
             # How many it held cannot be known, but the loss must be reported.
             self._count_lost(1)
             return spool
+
+    def _put_aside(self, error: Exception) -> None:
+        logger.error("%s is damaged (%s), and is kept as %s", self._path, error, put_aside(self._path).name)
+
+    def _replace_if_drained(self) -> None:
+        """Give up a damaged file, but not while any frame that only it holds may still be read."""
+        if self._damage is None or self._spool is None:
+            return
+        in_memory = sum(len(self._unreceipted(block)) for block in self._unsaved.values())
+        if self.backlog_count <= in_memory:
+            self._spool.close()
+            self._spool, self._saved_bytes = None, 0
+            self._put_aside(self._damage)
+            self._damage = None
 
     def _load(self) -> Spool:
         spool = Spool(self._path)
@@ -322,7 +339,7 @@ class Outbox:
                 last_block_id = max(last_block_id, span.id)
             journal = list(spool.read_journal())
             totals = spool.read_totals()
-        except sqlite3.Error:
+        except DISK_ERRORS:
             spool.close()
             raise
         # If the disk was away at first, the blocks made meanwhile are sealed anew, after the file's own.
@@ -348,6 +365,7 @@ class Outbox:
                 self.add(FrameId(device, boot, seq), raw, Lane.BACKLOG)
 
     def _write(self, now_s: float) -> None:
+        self._replace_if_drained()
         spool = self._spool or self._open()
         # Deleting is a step of its own, so that it still frees space when a full disk refuses new rows.
         self._sweep(spool)
@@ -368,7 +386,7 @@ class Outbox:
                 spool.shrink()
         if self._failed:
             logger.info("%s can be written again", self._path)
-            self._failed = False
+            self._failed, self._damage = False, None
             self.rewind()
 
     def _journal_anew(self) -> None:
@@ -429,17 +447,13 @@ class Outbox:
         if not self._failed:
             logger.error("Cannot use %s, so frames are kept in memory: %s", self._path, error)
         self._failed = True
+        self._damage = error if is_damage(error) else None
         self._disk_free_bytes = 0
         self._retry_at_s = self._timer() + DISK_RETRY_S
 
 
 def _oldest(fresh: dict[int, _Fresh]) -> _Fresh:
     return next(iter(fresh.values()))
-
-
-def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    # The low byte is the primary result code.
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
 
 
 def _runs(frames: dict[int, bytes]) -> Iterator[tuple[int, list[bytes]]]:

@@ -67,7 +67,8 @@ class RangeSet:
         """Give the ranges in order."""
         return zip(self._firsts, self._lasts, strict=True)
 
-    def __len__(self) -> int:
+    @property
+    def size(self) -> int:
         """How many numbers are held."""
         return sum(self._lasts) - sum(self._firsts) + len(self._firsts)
 

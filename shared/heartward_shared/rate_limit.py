@@ -23,3 +23,7 @@ class TokenBucket:
             return False
         self._tokens -= cost
         return True
+
+    def charge(self, cost: float) -> None:
+        """Spend a cost that is known only afterwards. Nothing is allowed until any debt is repaid."""
+        self._tokens -= cost

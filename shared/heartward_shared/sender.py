@@ -12,15 +12,19 @@ from heartward_shared.frames import Frame
 from heartward_shared.messages import Lane, Receipts
 from heartward_shared.mqtt import Connection
 from heartward_shared.outbox import Outbox
-from heartward_shared.wire import FrameId, encode_batch
+from heartward_shared.rate_limit import TokenBucket
+from heartward_shared.wire import MAX_BATCH_FRAMES, FrameId, encode_batch
 
 # A new frame with a reading this old is history, not news.
 LIVE_AGE_US = 60 * US_PER_S
 # After a break, this much is repeated on the live lane: enough to find a silent link dead and replace it.
 LIVE_WINDOW_S = 15.0
+# Small, so that even a slow link acknowledges one before it is taken for dead.
+LIVE_BATCH_BYTES = 16_384
+# Beyond this, live frames wait in the sender, which leaves those that grow old to the backlog.
+MAX_LIVE_ON_WIRE_BYTES = 262_144
 # Well inside the limits on a message, even with one more frame of the largest size.
-MAX_BATCH_BYTES = 262_144
-MAX_BATCH_FRAMES = 4096
+BACKLOG_BATCH_BYTES = 262_144
 # The cloud receipts a backlog in about 2 s. The wait doubles, up to the second value, while it gives none.
 BACKLOG_RECEIPT_TIMEOUT_S = 15.0
 LONGEST_RECEIPT_TIMEOUT_S = 60.0
@@ -84,6 +88,7 @@ class Sender:
         self,
         outbox: Outbox,
         window_bytes: int,
+        backlog_bytes_per_s: float,
         live_window_s: float = LIVE_WINDOW_S,
         timer: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -91,6 +96,7 @@ class Sender:
         self.backlog_paused = False
         self._outbox = outbox
         self._window_bytes = window_bytes
+        self._allowance = TokenBucket(backlog_bytes_per_s, backlog_bytes_per_s, timer)
         self._live_window_s = live_window_s
         self._timer = timer
         self._route: Route | None = None
@@ -99,6 +105,7 @@ class Sender:
         self._probing = False
         self._recent: deque[_LiveFrame] = deque()
         self._unsent: deque[bytes] = deque()
+        self._live_on_wire_bytes = 0
         self._backlog: deque[bytes] = deque()
         self._awaited: dict[_Range, tuple[float, int]] = {}
         self._awaited_bytes = 0
@@ -140,6 +147,8 @@ class Sender:
         self._send_live()
         while self._recent and self._recent[0].queued_s < now_s - self._live_window_s:
             self._recent.popleft()
+        while len(self._unsent) > len(self._recent):
+            self._unsent.popleft()
         self._outbox.flush()
         if not self.heard:
             self.probe()
@@ -150,6 +159,10 @@ class Sender:
         """Ask whether anybody listens, with an empty batch: the broker's answer says."""
         if not self._probing:
             self._probing = self._publish(Lane.LIVE, [], self._probed)
+
+    @property
+    def _live_is_held_up(self) -> bool:
+        return self._live_on_wire_bytes >= MAX_LIVE_ON_WIRE_BYTES
 
     def _publish(self, lane: Lane, frames: list[bytes], on_ack: Callable[[bool, float], None]) -> bool:
         if self._route is None:
@@ -169,17 +182,23 @@ class Sender:
         self.heard = self._probing = False
         self._epoch += 1
         self._unsent.clear()
+        self._live_on_wire_bytes = 0
         self._pace = _Pace()
 
     def _probed(self, heard: bool, took_s: float) -> None:
         self._probing = False
         if heard and not self.heard:
             self._resume()
-        self._live_answered(heard, took_s)
-
-    def _live_answered(self, heard: bool, took_s: float) -> None:
-        if self.heard and not heard:
+        elif self.heard and not heard:
             self._pause()
+
+    def _live_answered(self, size_bytes: int, heard: bool, took_s: float) -> None:
+        was_held_up = self._live_is_held_up
+        self._live_on_wire_bytes -= size_bytes
+        if not heard:
+            self._pause()
+        elif was_held_up:
+            self._send_live()
 
     def _resume(self) -> None:
         self.heard = True
@@ -192,8 +211,11 @@ class Sender:
         self._send_backlog()
 
     def _send_live(self) -> None:
-        while self._unsent:
-            self._publish(Lane.LIVE, _cut(self._unsent, MAX_BATCH_BYTES), self._live_answered)
+        while self._unsent and not self._live_is_held_up:
+            frames = _cut(self._unsent, LIVE_BATCH_BYTES)
+            size_bytes = sum(map(len, frames))
+            self._live_on_wire_bytes += size_bytes
+            self._publish(Lane.LIVE, frames, partial(self._live_answered, size_bytes))
 
     def _restart_backlog(self) -> None:
         self._outbox.rewind()
@@ -214,16 +236,22 @@ class Sender:
             self._stalled = self._pass_again = True
 
     def _send_backlog(self) -> None:
-        if not self.heard or self.backlog_paused or self._timer() < self._rest_until_s:
+        if (
+            not self.heard
+            or self._live_is_held_up
+            or self.backlog_paused
+            or self._timer() < self._rest_until_s
+        ):
             return
-        while self._pace.on_wire_bytes < self._pace.limit_bytes:
-            batch_bytes = min(self._pace.limit_bytes // 2, MAX_BATCH_BYTES)
+        while self._pace.on_wire_bytes < self._pace.limit_bytes and self._allowance.take(0):
+            batch_bytes = min(self._pace.limit_bytes // 2, BACKLOG_BATCH_BYTES)
             self._refill(batch_bytes)
             if not self._backlog:
                 return
             frames = _cut(self._backlog, batch_bytes)
             size_bytes = sum(map(len, frames))
             self._pace.on_wire_bytes += size_bytes
+            self._allowance.charge(size_bytes)
             self._publish(Lane.BACKLOG, frames, partial(self._backlog_answered, size_bytes))
 
     def _refill(self, wanted_bytes: int) -> None:

@@ -1,15 +1,18 @@
 """The outbox's file: a SQLite database, whose format later releases must still open."""
 
+import secrets
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec import msgpack
 
 from heartward_shared.errors import HeartwardError
+from heartward_shared.frames import Number
 
 FORMAT_VERSION = 1
 # Bounds how far a receipt's look-up must search past its own range.
@@ -32,6 +35,15 @@ COMMIT;
 """
 _SPAN = "id, device, boot, first_seq, last_seq, size_bytes"
 
+# Damage can also show as text that is not UTF-8, or as a value of the wrong type.
+DISK_ERRORS = (sqlite3.Error, OSError, UnicodeDecodeError, msgspec.DecodeError)
+_DAMAGE_CODES = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_CONSTRAINT,
+)
+
 # A frame's device, boot, sequence number and bytes.
 JournalEntry = tuple[str, int, int, bytes]
 
@@ -39,16 +51,16 @@ JournalEntry = tuple[str, int, int, bytes]
 class Span(NamedTuple):
     """A block's place: consecutive frames of one device and boot. Lower ids are older."""
 
-    id: int
+    id: Number
     device: str
-    boot: int
-    first_seq: int
-    last_seq: int
-    size_bytes: int
+    boot: Number
+    first_seq: Number
+    last_seq: Number
+    size_bytes: Number
 
 
 class Spool:
-    """The file, held by one process at a time. Methods raise `sqlite3.Error` when the disk fails."""
+    """The file, held by one process at a time. Methods raise one of `DISK_ERRORS` when the disk fails."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -57,7 +69,7 @@ class Spool:
         self._db = sqlite3.connect(path, timeout=0, isolation_level=None)
         try:
             self._prepare(path)
-        except (sqlite3.Error, HeartwardError) as error:
+        except (*DISK_ERRORS, HeartwardError) as error:
             self._db.close()
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise HeartwardError(f"another process is using {path}") from error
@@ -92,13 +104,13 @@ class Spool:
 
     def spans(self) -> Iterator[Span]:
         """Every block's place, read from the index alone."""
-        return map(Span._make, self._db.execute(f"SELECT {_SPAN} FROM blocks INDEXED BY blocks_by_stream"))
+        return map(_span, self._db.execute(f"SELECT {_SPAN} FROM blocks INDEXED BY blocks_by_stream"))
 
     def span_after(self, block_id: int) -> Span | None:
         """The oldest block that is newer than this one."""
         query = f"SELECT {_SPAN} FROM blocks WHERE id > ? ORDER BY id LIMIT 1"
         row = self._db.execute(query, (block_id,)).fetchone()
-        return None if row is None else Span._make(row)
+        return None if row is None else _span(row)
 
     def spans_touching(self, device: str, boot: int, first_seq: int, last_seq: int) -> list[Span]:
         """The blocks with any frame in a range."""
@@ -107,7 +119,7 @@ class Spool:
             " WHERE device = ? AND boot = ? AND last_seq BETWEEN ? AND ? AND first_seq <= ?"
         )
         bounds = (device, boot, first_seq, last_seq + MAX_BLOCK_FRAMES, last_seq)
-        return [Span._make(row) for row in self._db.execute(query, bounds)]
+        return [_span(row) for row in self._db.execute(query, bounds)]
 
     def read_block(self, span: Span) -> list[bytes] | None:
         """A block's frames in order, or None if the disk has changed them."""
@@ -141,7 +153,7 @@ class Spool:
 
     def read_totals(self) -> dict[str, int]:
         """The running counts."""
-        return dict(self._db.execute("SELECT name, total FROM totals"))
+        return msgspec.convert(dict(self._db.execute("SELECT name, total FROM totals")), dict[str, Number])
 
     def write_totals(self, totals: Mapping[str, int]) -> None:
         """Store the running counts."""
@@ -152,6 +164,27 @@ class Spool:
         (free_pages,) = self._db.execute("PRAGMA freelist_count").fetchone()
         if free_pages > _SHRINK_PAGES:
             self._db.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether one of `DISK_ERRORS` comes from the file's content, so that trying again cannot help."""
+    if isinstance(error, sqlite3.Error):
+        # The low byte is the primary result code.
+        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE_CODES
+    return not isinstance(error, OSError)
+
+
+def put_aside(path: Path) -> Path:
+    """Rename a damaged file, so that a new one can take its place and an engineer can still examine it."""
+    kept = path.with_name(f"{path.name}.damaged-{secrets.token_hex(4)}")
+    for suffix in ("-wal", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").rename(f"{kept}{suffix}")
+    return kept
+
+
+def _span(row: object) -> Span:
+    return msgspec.convert(row, Span)
 
 
 def _packed(items: Sequence[object]) -> tuple[int, bytes]:

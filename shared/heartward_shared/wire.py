@@ -15,8 +15,8 @@ from heartward_shared.ranges import RangeSet
 
 # The largest ECG frame, with room for its other fields.
 MAX_FRAME_BYTES = MAX_ECG_FRAME_BYTES + 1024
-# Senders cut batches well below this; it bounds the work that one message can cause.
-MAX_BATCH_FRAMES = 16_384
+# Bounds the work that one message can cause.
+MAX_BATCH_FRAMES = 4096
 # A receipt is at most 100 bytes, so this many always fit in a message.
 MAX_RECEIPTS_PER_MESSAGE = 8192
 # A cause may quote the sender's own text, which must not fill a log.

@@ -6,7 +6,8 @@ from functools import partial
 
 from heartward.launcher.programs import find_program
 from heartward_edge.node import Node
-from heartward_gateway.gateway import Gateway, GatewaySettings
+from heartward_gateway.gateway import Gateway
+from heartward_gateway.settings import GatewaySettings
 from heartward_shared import wire
 from heartward_shared.broker import CLOUD_ACCESS, OWNER_USER, Broker, Listener, hash_password
 from heartward_shared.enrolment import DeviceCredential, GatewayBundle
@@ -108,10 +109,10 @@ class Ward(ExitStack):
         url = f"mqtt://{LOOPBACK}:{cloud_port or self.cloud_port}"
         return GatewayBundle(gateway=name, password=PASSWORD, cloud_url=url, **certificates)
 
-    def gateway(self, name="east", *, bundle=None, host=LOOPBACK, battery_percent=None, **settings):
+    def gateway(self, name="east", *, bundle=None, battery_percent=None, **settings):
         """Start a gateway, and return what stops it."""
         where = GatewaySettings(
-            self.folder / name, find_program("mosquitto"), host, self.ports[name], **settings
+            self.folder / name, find_program("mosquitto"), LOOPBACK, self.ports[name], **settings
         )
         running = self.enter_context(ExitStack())
         gateway = Gateway(bundle or self.bundle(name), where, battery_percent=lambda: battery_percent)

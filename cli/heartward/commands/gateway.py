@@ -36,6 +36,9 @@ def gateway(
             help="Where devices connect, such as 0.0.0.0:8883. Anything beyond loopback uses TLS.",
         ),
     ] = "127.0.0.1:1883",
+    tls: Annotated[
+        bool, typer.Option("--tls", envvar="HEARTWARD_GATEWAY_TLS", help="Use TLS even on loopback.")
+    ] = False,
     outbox_cap_mb: Annotated[
         float | None,
         typer.Option(
@@ -59,7 +62,8 @@ def gateway(
 ) -> None:
     """Run a ward's gateway, with its broker, until SIGINT or SIGTERM."""
     from heartward.launcher.programs import find_program
-    from heartward_gateway.gateway import OUTBOX_CAP_BYTES, Gateway, GatewaySettings
+    from heartward_gateway.gateway import Gateway
+    from heartward_gateway.settings import OUTBOX_CAP_BYTES, GatewaySettings
     from heartward_shared.enrolment import GatewayBundle
     from heartward_shared.sender import LIVE_WINDOW_S
 
@@ -68,7 +72,7 @@ def gateway(
     enrolment = GatewayBundle.load(bundle)
     cap_bytes = OUTBOX_CAP_BYTES if outbox_cap_mb is None else round(outbox_cap_mb * _BYTES_PER_MB)
     settings = GatewaySettings(
-        state_dir, find_program("mosquitto"), host, port, cap_bytes, live_window_s or LIVE_WINDOW_S
+        state_dir, find_program("mosquitto"), host, port, cap_bytes, live_window_s or LIVE_WINDOW_S, tls
     )
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
