@@ -17,8 +17,8 @@ _MAX_RATE_ERROR = 0.06
 _FIRST_FIT_S, _SETTLED_FIT_S, _WINDOW_S = 5.0, 60.0, 240.0
 _LONGEST_REVIEW_S = 15.0
 _POINT_S = 0.5
-# Times are steered when they are this far off, and until they are this near.
-_STEER_FROM_S, _STEER_UNTIL_S = 0.05, 0.015
+# Times are steered when they are this far off, so as to be right again this much later.
+_STEER_FROM_S, _STEER_OVER_S = 0.035, 90.0
 # Together under the 0.5% that the live analysis takes in its stride.
 _STEER_SHARE, _RATE_TOLERANCE = 0.002, 0.0015
 # Packets this far off the line, for longer than a radio's stall, mean that the line has moved.
@@ -58,7 +58,6 @@ class SampleClock:
         self._sensor_period_s = 1 / nominal_rate_hz
         self._course = self._given = _Line(0, 0.0, nominal_rate_hz)
         self._fitted_over_s = 0.0
-        self._steering = 0
         self._index = 0
         self._previous: tuple[float, int] | None = None
         self._points: deque[tuple[int, float]] = deque()
@@ -141,15 +140,12 @@ class SampleClock:
         self._steer(self._given.at(end) - self._course.time_s)
 
     def _steer(self, ahead_s: float) -> None:
-        steering = self._steering
-        if steering and ahead_s * steering < _STEER_UNTIL_S:
-            steering = 0
-        elif not steering and abs(ahead_s) > _STEER_FROM_S:
-            steering = 1 if ahead_s > 0 else -1
-        rate_hz = round(self._course.rate_hz * (1 + steering * _STEER_SHARE), 4)
-        if steering != self._steering or abs(rate_hz / self._given.rate_hz - 1) > _RATE_TOLERANCE:
+        share = min(max(ahead_s / _STEER_OVER_S, -_STEER_SHARE), _STEER_SHARE)
+        rate_hz = round(self._course.rate_hz * (1 + share), 4)
+        change = rate_hz / self._given.rate_hz - 1
+        drifting = abs(ahead_s) > _STEER_FROM_S and change / share > 0.5
+        if drifting or abs(change) > _RATE_TOLERANCE:
             self._given = _Line(self._index, self._given.at(self._index), rate_hz)
-        self._steering = steering
 
 
 def _rate_beneath(points: deque[tuple[int, float]]) -> float:

@@ -143,7 +143,8 @@ class Sensor:
         while True:
             packets = self._ecg_packets
             with suppress(TimeoutError):
-                await asyncio.wait_for(lost.wait(), self._options.ecg_silence_s)
+                async with asyncio.timeout(self._options.ecg_silence_s):
+                    await lost.wait()
             if lost.is_set():
                 return
             if ecg and packets == self._ecg_packets:
@@ -151,7 +152,8 @@ class Sensor:
                 return
             if loop.time() - battery_read_s >= _BATTERY_INTERVAL_S:
                 battery_read_s = loop.time()
-                await asyncio.wait_for(self._read_battery(client, battery), _SET_UP_TIMEOUT_S)
+                async with asyncio.timeout(_SET_UP_TIMEOUT_S):
+                    await self._read_battery(client, battery)
 
     async def _read_battery(self, client: BleakClient, battery: BleakGATTCharacteristic | None) -> None:
         if level := await _read(client, battery):
@@ -204,7 +206,8 @@ async def _part(client: BleakClient, ecg: EcgProtocol | None) -> None:
     """End the stream first: one that is left running keeps a Polar awake until its battery is empty."""
     if ecg and client.is_connected:
         with suppress(BleakError, TimeoutError):
-            stopping = client.write_gatt_char(ecg.control, ecg.stop, response=True)
-            await asyncio.wait_for(stopping, _PARTING_TIMEOUT_S)
+            async with asyncio.timeout(_PARTING_TIMEOUT_S):
+                await client.write_gatt_char(ecg.control, ecg.stop, response=True)
     with suppress(BleakError, TimeoutError):
-        await asyncio.wait_for(client.disconnect(), _PARTING_TIMEOUT_S)
+        async with asyncio.timeout(_PARTING_TIMEOUT_S):
+            await client.disconnect()

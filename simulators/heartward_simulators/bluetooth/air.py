@@ -1,7 +1,8 @@
 """A virtual radio space, with the bleak backends that reach into it."""
 
+import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from bleak.args import SizedBuffer
@@ -61,11 +62,22 @@ def _uuid_text(uuid: UUID) -> str:
 
 
 @contextmanager
-def _as_bleak_errors() -> Iterator[None]:
+def bumble_call() -> Iterator[None]:
+    """Give Bumble's failures as bleak's, and keep cancellation true to its meaning.
+
+    Bumble cancels a request whose connection is lost. It also waits with `wait_for`, which in Python 3.11
+    swallows a cancellation that comes together with the answer.
+    """
+    task = asyncio.current_task()
+    assert task
+    cancellations = task.cancelling()
     try:
         yield
-    except BaseBumbleError as error:
+    except (BaseBumbleError, asyncio.CancelledError) as error:
         raise BleakError(repr(error)) from error
+    finally:
+        if task.cancelling() > cancellations:
+            raise asyncio.CancelledError
 
 
 class _Scanner(BaseBleakScanner):
@@ -78,11 +90,13 @@ class _Scanner(BaseBleakScanner):
 
     async def start(self) -> None:
         self.air.adapter.on(Device.EVENT_ADVERTISEMENT, self._heard)
-        await self.air.adapter.start_scanning(active=False)
+        with bumble_call():
+            await self.air.adapter.start_scanning(active=False)
 
     async def stop(self) -> None:
         self.air.adapter.remove_listener(Device.EVENT_ADVERTISEMENT, self._heard)
-        await self.air.adapter.stop_scanning()
+        with bumble_call():
+            await self.air.adapter.stop_scanning()
 
     def _heard(self, heard: Advertisement) -> None:
         name = heard.data.get(AdvertisingData.Type.COMPLETE_LOCAL_NAME)
@@ -106,7 +120,7 @@ class _Client(BaseBleakClient):
         return self._peer is not None
 
     async def connect(self, pair: bool, **kwargs: Any) -> None:
-        with _as_bleak_errors():
+        with bumble_call():
             connection = await self.air.adapter.connect(Address(self.address), timeout=self._timeout)
             connection.on(connection.EVENT_DISCONNECTION, self._lost)
             self._peer = peer = Peer(connection)
@@ -146,7 +160,7 @@ class _Client(BaseBleakClient):
 
     async def disconnect(self) -> None:
         if self._peer:
-            with suppress(BaseBumbleError):
+            with bumble_call():
                 await self._peer.connection.disconnect()
 
     async def pair(self, *args: Any, **kwargs: Any) -> None:
@@ -162,25 +176,25 @@ class _Client(BaseBleakClient):
         return await self._read(descriptor.handle)
 
     async def _read(self, handle: int) -> bytearray:
-        with _as_bleak_errors():
+        with bumble_call():
             return bytearray(await self._connected().read_value(handle))
 
     async def write_gatt_char(
         self, characteristic: BleakGATTCharacteristic, data: SizedBuffer, response: bool
     ) -> None:
-        with _as_bleak_errors():
+        with bumble_call():
             await self._connected().write_value(characteristic.handle, bytes(data), response)
 
     async def write_gatt_descriptor(self, descriptor: BleakGATTDescriptor, data: SizedBuffer) -> None:
-        with _as_bleak_errors():
+        with bumble_call():
             await self._connected().write_value(descriptor.handle, bytes(data), with_response=True)
 
     async def start_notify(
         self, characteristic: BleakGATTCharacteristic, callback: NotifyCallback, **kwargs: Any
     ) -> None:
-        with _as_bleak_errors():
+        with bumble_call():
             await self._connected().subscribe(characteristic.obj, lambda value: callback(bytearray(value)))
 
     async def stop_notify(self, characteristic: BleakGATTCharacteristic) -> None:
-        with _as_bleak_errors():
+        with bumble_call():
             await self._connected().unsubscribe(characteristic.obj)

@@ -3,8 +3,10 @@
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
+from bleak.exc import BleakError
 from bumble.core import UUID, AdvertisingData
 from bumble.device import Connection
 from bumble.gatt import Characteristic, CharacteristicValue, Service
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from heartward_edge.ble.ecg_protocols import EcgProtocol, Movesense, Polar
 from heartward_edge.ble.health import Uuid
-from heartward_simulators.bluetooth.air import Air
+from heartward_simulators.bluetooth.air import Air, bumble_call
 
 _Properties = Characteristic.Properties
 _ADVERTISING_INTERVAL_MS = 20
@@ -72,12 +74,12 @@ class Peripheral:
         return any(any(cccds.get(handle, b"")) for cccds in self._device.gatt_server.subscribers.values())
 
     async def send(self, uuid: Uuid | str, packet: bytes) -> None:
-        """Notify or indicate, as the characteristic does."""
+        """Notify or indicate, as the characteristic does. With nobody in range, the packet is lost."""
         characteristic = self._characteristics[uuid]
-        if characteristic.properties & _Properties.INDICATE:
-            await self._device.indicate_subscribers(characteristic, packet)
-        else:
-            await self._device.notify_subscribers(characteristic, packet)
+        indicates = characteristic.properties & _Properties.INDICATE
+        send = self._device.indicate_subscribers if indicates else self._device.notify_subscribers
+        with suppress(BleakError), bumble_call():
+            await send(characteristic, packet)
 
 
 class EcgStrap(Peripheral, ABC):
