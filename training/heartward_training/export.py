@@ -37,7 +37,9 @@ def export_graph(
     """
     network.eval()
     arguments = tuple(example.values())
-    shapes = [dict.fromkeys((free_axes or {}).get(name, [0]), torch.export.Dim.DYNAMIC) for name in example]
+    shapes = torch.export.ShapesCollection()
+    for name, tensor in example.items():
+        shapes[tensor] = dict.fromkeys((free_axes or {}).get(name, [0]), torch.export.Dim.DYNAMIC)
     with warnings.catch_warnings():
         # The exporter warns about torch's own internals.
         warnings.simplefilter("ignore", FutureWarning)
@@ -46,7 +48,7 @@ def export_graph(
             arguments,
             input_names=list(example),
             output_names=list(outputs),
-            dynamic_shapes=shapes,
+            dynamic_shapes=shapes.dynamic_shapes(network, arguments),
             verbose=False,
         )
     assert program is not None

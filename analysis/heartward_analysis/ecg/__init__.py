@@ -1,5 +1,7 @@
 """Streaming analysis of one ECG lead: beats, rhythms, intervals, signal quality and alerts."""
 
+from heartward_analysis.ecg.analyser import EcgAnalyser
+from heartward_analysis.ecg.recording import analyse_ecg
 from heartward_analysis.ecg.results import (
     EcgAlert,
     EcgError,
@@ -14,6 +16,7 @@ from heartward_analysis.ecg.results import (
 
 __all__ = [
     "EcgAlert",
+    "EcgAnalyser",
     "EcgError",
     "EcgLimits",
     "EcgResult",
@@ -22,4 +25,5 @@ __all__ = [
     "Episode",
     "SignalQuality",
     "Variability",
+    "analyse_ecg",
 ]

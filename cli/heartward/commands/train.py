@@ -20,6 +20,7 @@ class ModelName(StrEnum):
     RISK = "risk"
     TWELVE_LEAD = "twelve_lead"
     ECHO = "echo"
+    ECHO_RCNN = "echo_rcnn"
 
 
 Name = Annotated[ModelName, typer.Argument(help="The model.")]

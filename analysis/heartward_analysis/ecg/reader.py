@@ -1,0 +1,169 @@
+"""Advance many streams together, from raw samples to described seconds and unclassed beats."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heartward_analysis.ecg.beats import FAMILY_ROW, MAX_BEATS_PER_S, TRACKER, track_beats
+from heartward_analysis.ecg.conditioning import CONDITIONER, condition, resample, resampling_kernel
+from heartward_analysis.ecg.layout import (
+    HISTORY_BEATS,
+    RATE_HZ,
+    SECOND_COLUMNS,
+    SHAPE_SAMPLES,
+    Beat,
+    Floats,
+    Times,
+    Trait,
+)
+from heartward_analysis.model_folder import Model
+
+WAVE_GRAPH = "waves"
+# Seconds of signal in one call of each kernel and network: enough to hide the calls, and still in the cache.
+BATCH_SECONDS = 64
+# Missing samples that follow the last real one, to bring the last beat out: the lags, and its wait for another.
+FLUSH_S = 4
+
+
+class Stream:
+    """One lead's place in a reader, and the samples that it has still to use."""
+
+    __slots__ = ("chunks", "first_kept", "received", "sample_rate_hz", "seconds", "slot", "taps")
+
+    def __init__(self, slot: int, sample_rate_hz: float) -> None:
+        self.slot, self.sample_rate_hz = slot, sample_rate_hz
+        self.taps = resampling_kernel(sample_rate_hz).shape[1]
+        self.chunks: list[Times] = [np.full(self.taps, np.nan)]
+        self.first_kept, self.received, self.seconds = -self.taps, 0, 0
+
+    def feed(self, microvolts: Times) -> None:
+        """Queue samples, which the caller must not change afterwards."""
+        self.chunks.append(microvolts)
+        self.received += len(microvolts)
+
+    def flush(self) -> None:
+        """Queue what it takes to see the last real samples through."""
+        self.feed(np.full(round(FLUSH_S * self.sample_rate_hz), np.nan))
+
+    def ready_seconds(self) -> int:
+        """How many more seconds have all their samples."""
+        whole = int(self.received / self.sample_rate_hz)
+        if int((whole + (RATE_HZ - 1) / RATE_HZ) * self.sample_rate_hz) < self.received:
+            whole += 1
+        return whole - self.seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The same number of seconds from each of some streams. Stream i's beats end at `beat_ends[i]`.
+
+    `pairs` and `histories` are the beat network's inputs, and are overwritten by the next reading.
+    """
+
+    streams: list[Stream]
+    seconds: Times
+    beat_ends: list[int]
+    beats: Times
+    pairs: Floats
+    histories: Floats
+
+
+class Reader:
+    """Holds every stream's state in arrays, so that a batch is one call of each kernel and one of the network."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        pasts = model.sessions[WAVE_GRAPH].get_inputs()[1:]
+        self._past_names = [past.name for past in pasts]
+        kinds = [
+            CONDITIONER,
+            TRACKER,
+            FAMILY_ROW,
+            *(np.dtype(("f4", tuple(past.shape[1:]))) for past in pasts),
+        ]
+        self._states: list[NDArray[np.generic]] = [np.zeros(1, kind) for kind in kinds]
+        self._free = [0]
+        most = BATCH_SECONDS * MAX_BEATS_PER_S + 2
+        self._pairs = np.empty((most, 2, SHAPE_SAMPLES), np.float32)
+        self._histories = np.empty((most, HISTORY_BEATS, len(Trait)), np.float32)
+        self._warm_up()
+
+    def _warm_up(self) -> None:
+        """Compile the kernels, or load them from Numba's cache, so that no live step waits for that."""
+        stream = self.open(float(RATE_HZ))
+        stream.flush()
+        list(self.advance([stream]))
+        self.close(stream)
+
+    def open(self, sample_rate_hz: float) -> Stream:
+        """Start a stream."""
+        if not self._free:
+            size = len(self._states[0])
+            self._states = [np.concatenate([state, np.zeros_like(state)]) for state in self._states]
+            self._free = list(reversed(range(size, 2 * size)))
+        return Stream(self._free.pop(), sample_rate_hz)
+
+    def close(self, stream: Stream) -> None:
+        """Give a stream's place to the next."""
+        for state in self._states:
+            state[stream.slot] = 0
+        self._free.append(stream.slot)
+
+    def advance(self, streams: Iterable[Stream]) -> Iterator[Reading]:
+        """Use up every whole second that the streams have. Each stream's readings come in order."""
+        by_seconds: defaultdict[int, list[Stream]] = defaultdict(list)
+        for stream in streams:
+            by_seconds[stream.ready_seconds()].append(stream)
+        by_seconds.pop(0, None)
+        for seconds, group in by_seconds.items():
+            group.sort(key=attrgetter("sample_rate_hz"))
+            size = max(BATCH_SECONDS // seconds, 1)
+            for first in range(0, len(group), size):
+                batch = group[first : first + size]
+                signal = _take_seconds(batch, seconds)
+                for start in range(0, seconds, BATCH_SECONDS):
+                    yield self._read(batch, signal[:, start : start + BATCH_SECONDS])
+
+    def _read(self, streams: list[Stream], signal: Floats) -> Reading:
+        conditioners, trackers, families, *pasts = self._states
+        slots = np.array([stream.slot for stream in streams], np.int64)
+        levelled = np.empty_like(signal)
+        condition(signal, conditioners, slots, levelled)
+        inputs = {name: past.take(slots, 0) for name, past in zip(self._past_names, pasts, strict=True)}
+        frames, logits, *new_pasts = self._model.run({"levelled": levelled, **inputs}, WAVE_GRAPH)
+        for past, new_past in zip(pasts, new_pasts, strict=True):
+            past[slots] = new_past
+        seconds, ends = np.empty((*signal.shape[:2], SECOND_COLUMNS)), np.empty_like(slots)
+        beats = (np.empty((len(self._pairs), len(Beat))), self._pairs, self._histories)
+        track_beats(trackers, families, slots, (signal, frames, logits), seconds, beats, ends)
+        count = ends[-1]
+        return Reading(streams, seconds, ends.tolist(), beats[0][:count], beats[1][:count], beats[2][:count])
+
+
+def _take_seconds(streams: list[Stream], seconds: int) -> Floats:
+    """Resample the next seconds of streams that are sorted by rate, and drop the samples that are spent."""
+    signal = np.empty((len(streams), seconds, RATE_HZ), np.float32)
+    done = 0
+    for sample_rate_hz, same_rate in groupby(streams, attrgetter("sample_rate_hz")):
+        group = list(same_rate)
+        raw = np.concatenate([chunk for stream in group for chunk in stream.chunks])
+        origins, first_seconds, start = [], [], 0
+        for stream in group:
+            origin = start - stream.first_kept
+            origins.append(origin)
+            first_seconds.append(stream.seconds)
+            stream.seconds += seconds
+            stream.first_kept = min(int(stream.seconds * sample_rate_hz) - stream.taps, stream.received)
+            start = origin + stream.received
+            stream.chunks = [raw[origin + stream.first_kept : start].copy()]
+        kernel, out = resampling_kernel(sample_rate_hz), signal[done : done + len(group)]
+        resample(
+            raw, np.array(origins, np.int64), np.array(first_seconds, np.int64), sample_rate_hz, kernel, out
+        )
+        done += len(group)
+    return signal
