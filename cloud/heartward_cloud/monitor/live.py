@@ -157,7 +157,7 @@ class LiveMonitor(Worker):
         tracker.follow("", VitalLimits(), "ecg")
         try:
             fed = all(tracker.feed("", frame) for frame in frames)
-            tracker.forget("")
+            tracker.step()
         except Exception:
             logger.exception("the ECG of device %s is left to review for now", frames[0].device)
             return False

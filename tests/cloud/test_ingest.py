@@ -1,0 +1,128 @@
+from contextlib import ExitStack, closing, suppress
+
+import pytest
+from msgspec import msgpack
+
+from heartward_cloud import enrolment
+from heartward_cloud.archive.archiver import Archiver
+from heartward_cloud.ingest.ingester import Ingester
+from heartward_cloud.worker import StalledError
+from heartward_shared import topics, wire
+from heartward_shared.frames import Spo2Frame
+from heartward_shared.messages import GatewayReport, Lane, NodeLink, Receipt, Receipts, Roster
+from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.topics import Channel
+from tests.support.cloud import GATEWAY, Cloud, ecg_frames
+from tests.support.services import redis_server
+from tests.support.waiting import wait_for
+
+
+class Uplink:
+    """A gateway's side of the cloud's broker, with ingest and the archiver stepped while it waits."""
+
+    def __init__(self, cloud, mqtt_url, stack):
+        self.cloud = cloud
+        self.patient = cloud.admit(wearing={"ox": "spo2", "ecg": "ecg"})
+        self.heard = {Channel.RECEIPTS: [], Channel.ROSTER: []}
+        self.workers = [stack.enter_context(closing(Ingester(cloud.services))), Archiver(cloud.services)]
+        self.link = stack.enter_context(
+            Connection(
+                Endpoint.from_url(mqtt_url),
+                subscriptions=[topics.gateway_topic(GATEWAY, channel) for channel in self.heard],
+                on_message=lambda topic, payload: self.heard[topics.channel_of(topic)].append(payload),
+                take_retained=False,
+            )
+        )
+        wait_for(lambda: self.link.connected)
+        self.until(lambda: self.heard[Channel.ROSTER] and self.heard[Channel.RECEIPTS])
+
+    def until(self, condition):
+        def turn():
+            for worker in self.workers:
+                with suppress(StalledError):
+                    worker.step()
+            return condition()
+
+        return wait_for(turn)
+
+    def send(self, channel, payload):
+        self.link.publish(topics.gateway_topic(GATEWAY, channel), payload)
+
+    def receipts(self):
+        return [wire.decode(payload, Receipts) for payload in self.heard[Channel.RECEIPTS]]
+
+
+def connect(stack, tmp_path, redis_url, mqtt_url):
+    url = mqtt_url.replace("://", "://cloud:secret@")
+    cloud = Cloud(f"sqlite:///{tmp_path}/db", redis_url, tmp_path, broker_url=url)
+    stack.callback(cloud.services.close)
+    return Uplink(cloud, mqtt_url, stack)
+
+
+@pytest.fixture
+def uplink(tmp_path, redis_url, mqtt_url):
+    with ExitStack() as stack:
+        yield connect(stack, tmp_path, redis_url, mqtt_url)
+
+
+def test_bad_input_is_counted_set_aside_and_receipted_and_stops_nothing(uplink):
+    cloud = uplink.cloud
+    good, impossible = (Spo2Frame("ox", 1, seq, cloud.clock(), value) for seq, value in enumerate((97, 250)))
+    uplink.send(Lane.LIVE, b"\xc1 not a batch")
+    uplink.send(Lane.LIVE, msgpack.encode({"frames": [], "padding": bytes(2**20)}))
+    uplink.send(Channel.REPORT, b"{}")
+    uplink.send(Lane.BACKLOG, wire.encode_batch(map(wire.encode, (impossible, good))))
+    admin = cloud.client("admin")
+
+    uplink.until(lambda: admin.get("/set-aside").json()["total"] == 4)
+    owed = {Receipt("ox", 1, 0, 0), Receipt("ox", 1, 1, 1)}
+    uplink.until(lambda: {each for message in uplink.receipts() for each in message.receipts} == owed)
+    readings = cloud.api.get(f"/patients/{uplink.patient}/vitals").json()["items"]
+    assert [each["spo2_percent"] for each in readings] == [97]
+
+
+def test_a_gateway_is_sent_only_its_own_sites_devices(uplink):
+    cloud = uplink.cloud
+    enrolment.enrol_device(cloud.services, "elsewhere", "ecg", site="south")
+    cloud.client("admin").delete("/devices/ox")
+    cloud.services.directory.publish()
+    uplink.until(lambda: len(uplink.heard[Channel.ROSTER]) > 1)
+    assert [each.device for each in wire.decode(uplink.heard[Channel.ROSTER][-1], Roster).devices] == ["ecg"]
+
+
+def test_the_topology_is_what_the_gateway_reported(uplink):
+    cloud = uplink.cloud
+    report = GatewayReport(cloud.clock(), [NodeLink("ox", cloud.clock(), 80)], 12, 0.5, battery_percent=64)
+    uplink.send(Channel.REPORT, wire.encode(report))
+    uplink.until(lambda: cloud.api.get("/gateways").json()["items"][0]["online"])
+    (gateway,) = cloud.api.get("/gateways").json()["items"]
+    assert (gateway["backlog_frames"], gateway["battery_percent"], gateway["nodes"][0]["device_id"]) == (
+        12,
+        64,
+        "ox",
+    )
+
+
+def test_a_wiped_redis_makes_gateways_resend(uplink):
+    uplink.heard[Channel.RECEIPTS].clear()
+    uplink.cloud.services.redis.flushall()
+    uplink.cloud.clock.advance(2)
+    assert uplink.until(uplink.receipts) == [Receipts([], resend=True)]
+
+
+def test_a_backlog_that_nobody_stores_leaves_room_in_redis_for_live_frames(tmp_path, mqtt_url):
+    with redis_server("--maxmemory", "12mb") as redis, ExitStack() as stack:
+        uplink = connect(stack, tmp_path, redis.url, mqtt_url)
+        cloud = uplink.cloud
+        del uplink.workers[1]
+        batch = wire.encode_batch(map(wire.encode, ecg_frames("ecg", [1] * 250_000, cloud.clock())))
+        for seq in range(40):
+            cloud.clock.advance(1)
+            uplink.send(Lane.BACKLOG, batch)
+            uplink.send(
+                Lane.LIVE, wire.encode_batch([wire.encode(Spo2Frame("ox", 1, seq, cloud.clock(), 97))])
+            )
+            uplink.until(
+                lambda: (seen := cloud.services.buffer.seen.get("ox")) and seen.stamped_us == cloud.clock()
+            )
+        assert 6 * 2**20 < cloud.services.redis.info("memory")["used_memory"] < 9 * 2**20
