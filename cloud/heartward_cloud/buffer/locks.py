@@ -12,7 +12,8 @@ LEASE_MS = 3000
 _HOLD = """
 local holder = redis.call('GET', KEYS[1])
 if holder and holder ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+redis.call('SET', KEYS[1], ARGV[1])
+redis.call('PEXPIRE', KEYS[1], ARGV[2])
 return 1
 """
 
@@ -33,5 +34,5 @@ class ShardLocks:
             return {shard for shard, held in zip(self._shards, pipeline.execute(), strict=True) if held}
 
     def release(self) -> None:
-        """Let the locks lapse at once."""
-        self.hold(lease_ms=1)
+        """Give the locks up: Redis deletes a key whose lease is zero."""
+        self.hold(lease_ms=0)
