@@ -23,7 +23,7 @@ HALF_HOUR = 1800 * RATE_HZ
 
 
 def write(form: str, hours: float, folder: Path) -> Path:
-    """Write the recording. This runs in a process of its own, as a child inherits its parent's peak memory."""
+    """Write the recording. It runs apart, as a child inherits the peak memory of its parent."""
     import numpy as np
     from pydicom import Dataset
     from pydicom.dataset import FileMetaDataset

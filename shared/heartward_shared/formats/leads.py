@@ -17,12 +17,19 @@ _OTHER = re.compile(
 _NAMES_SHOWN = 16
 
 
+def names_ecg(name: str) -> bool:
+    """Whether a signal's name is that of an ECG or of one of its leads."""
+    return _ECG.search(fold(name)) is not None
+
+
 def ecg_leads(channels: Sequence[Channel]) -> list[Channel]:
     """The channels named as ECG leads or, if none is, those that could be one."""
     possible = [channel for channel in channels if not _OTHER.search(fold(channel.name))]
-    leads = [channel for channel in possible if _ECG.search(fold(channel.name))] or [
-        channel for channel in possible if channel.unit is None or microvolts_per(channel.unit)
-    ]
+    leads = (
+        [channel for channel in possible if names_ecg(channel.name)]
+        or [channel for channel in possible if microvolts_per(channel.unit or "")]
+        or [channel for channel in possible if channel.unit is None]
+    )
     if not leads:
         raise RecordingError(
             f"it has no ECG lead among its signals ({_list(channels)}); name one with --lead"

@@ -61,7 +61,7 @@ def _read_channels(path: Path) -> list[Channel]:
 
 def _identify(path: Path) -> tuple[str, Path]:
     """Name the module that reads this file, and the file it starts from."""
-    if path.suffix == ".hea":
+    if path.suffix == ".hea" and path.stat().st_size:
         return "wfdb_reader", path
     if not path.exists() and Path(f"{path}.hea").exists():
         return "wfdb_reader", Path(f"{path}.hea")
@@ -142,7 +142,7 @@ def _settle_rate(stated_hz: float | None, option_hz: float | None) -> float:
     if not MIN_SAMPLE_RATE_HZ <= rate_hz <= MAX_SAMPLE_RATE_HZ:
         limits = f"{MIN_SAMPLE_RATE_HZ:g} to {MAX_SAMPLE_RATE_HZ:g} Hz"
         raise RecordingError(f"its sample rate is {rate_hz:g} Hz, and an ECG needs {limits}")
-    return rate_hz
+    return float(rate_hz)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from heartward_shared.formats.recording import CHUNK_SAMPLES, MISSING, Counts, R
 # The header format's own value for a signal whose gain is left out or zero.
 _DEFAULT_GAIN = 200.0
 _GAP_SEGMENT = "~"
+_SAMPLE_BITS = {"8": 8, "80": 8, "212": 12, "16": 16, "61": 16, "160": 16, "24": 24, "32": 32}
 
 
 @dataclass
@@ -28,7 +29,15 @@ class _Segment:
     def frame_count(self) -> int:
         if self.header.n_frames:
             return int(self.header.n_frames)
-        return len(self._whole[0]) // self.samples_per_frame(0)
+        # The header may leave the length to the size of the signal file.
+        first, signals = self.header.signals[0], self.header.signals
+        if first.format not in _SAMPLE_BITS:
+            return len(self._whole[0]) // self.samples_per_frame(0)
+        width = sum(
+            self.samples_per_frame(i) for i, s in enumerate(signals) if s.file_name == first.file_name
+        )
+        size = (self.path.parent / first.file_name).stat().st_size - (first.byte_offset or 0)
+        return int(8 * size // (width * _SAMPLE_BITS[first.format]))
 
     @cached_property
     def _whole(self) -> list[Counts]:
@@ -46,7 +55,7 @@ class _Segment:
     def chunks(self, index: int, *, keep: bool) -> Iterator[Counts]:
         """Read one signal. With `keep`, a short record is decoded once for all its leads."""
         frames = CHUNK_SAMPLES * 2 // sum(map(self.samples_per_frame, range(self.header.n_signals))) + 1
-        if not self.header.n_frames or (keep and self.frame_count <= frames):
+        if keep and self.frame_count <= frames:
             yield self._whole[index]
             return
         for start in range(0, self.frame_count, frames):

@@ -60,6 +60,8 @@ def commas(lines):
             "Phone timestamp;sensor timestamp [ns];timestamp [ms];ecg [uV]",
             "2024-03-04T12:00:00;{ns};0.0;{uv}",
         ),
+        table("# time ecg_mV", "{t:.18e} {mv:.18e}"),
+        table("units: uV\nsubject,time,signal", "7,{t},{uv}"),
         table("TIMESTAMP ECG(microV)", "{ns} {uv}"),
         table("time,ecg,hr,rr,marker", "{ns},{mv},,"),
         table("timestamp,ecg_uv", "{at},{uv}"),
@@ -161,6 +163,19 @@ def test_options_supply_the_rate_and_the_size_of_a_count(read):
     recording = read(table("'sample #','MLII'", "{i},{uv}"), sample_rate_hz=360, unit="0.005 mV")
     assert (recording.sample_rate_hz, recording.microvolts_per_count) == (360, 5)
     np.testing.assert_array_equal(np.concatenate(list(recording.count_chunks())), MICROVOLTS)
+
+
+@pytest.mark.parametrize(("header", "row", "empty"), [("ecg", "5", '""'), ("I,II", "5,6", ",")])
+def test_without_a_clock_empty_cells_keep_their_place(read, header, row, empty):
+    signal = read(
+        [header, *[row] * 50, *[empty] * 3, "", *[row] * 50, ","], sample_rate_hz=250, unit="uV"
+    ).microvolts()
+    np.testing.assert_array_equal(signal, [5] * 50 + [np.nan] * 3 + [5] * 50)
+
+
+def test_times_that_lose_decimals_as_they_grow_make_no_gaps(read):
+    recording = read(["time,ecg_uv", *(f"{i / 360:.6g},{i % 5}" for i in range(400_000))])
+    assert (round(recording.sample_rate_hz, 2), recording.sample_count) == (360, 400_000)
 
 
 def test_a_row_cut_short_by_a_stopped_logger_is_dropped(tmp_path):

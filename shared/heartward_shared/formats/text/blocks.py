@@ -41,8 +41,11 @@ def read_blocks(path: Path, layout: Layout, columns: Sequence[Column]) -> Iterat
         for _ in range(layout.lines_above):
             file.readline()
         first_line = layout.lines_above + 1
-        while text := _read_lines(file, _BLOCK_CHARACTERS):
-            text = _without_cut_row(text, layout, columns)
+        following = _read_lines(file, _BLOCK_CHARACTERS)
+        while text := following:
+            following = _read_lines(file, _BLOCK_CHARACTERS)
+            if not following:
+                text = _without_tail(text, layout, columns)
             try:
                 arrays = _parse_quickly(text, layout, columns, marks)
             except ValueError:
@@ -66,11 +69,19 @@ def _read_lines(file: TextIO, characters: int) -> str:
     return plain(text + rest)
 
 
-def _without_cut_row(text: str, layout: Layout, columns: Sequence[Column]) -> str:
-    """Drop the last row if a logger that was stopped wrote only its start."""
+def _without_tail(text: str, layout: Layout, columns: Sequence[Column]) -> str:
+    """Drop the empty rows at a file's end, and a last row of which a stopped logger wrote only the start."""
     end = text.rfind("\n") + 1
-    cut = end < len(text) and len(layout.dialect.cells(text[end:])) <= max(column.index for column in columns)
-    return text[:end] if cut else text
+    if len(layout.dialect.cells(text[end:])) > max(column.index for column in columns):
+        end = len(text)
+    while end and FILLER.fullmatch(text[(start := text.rfind("\n", 0, end - 1) + 1) : end].rstrip("\n")):
+        end = start
+    return text[:end]
+
+
+def _is_skipped(line: str, *, timed: bool) -> bool:
+    """Without a clock to show the gap, a row of empty cells must count as a missing sample."""
+    return FILLER.fullmatch(line) is not None if timed else not line.strip()
 
 
 def _parse_quickly(
@@ -95,7 +106,7 @@ def _parse_quickly(
         keep_default_na=False,
         low_memory=False,
     )
-    if ("```" in text or table.isna().all(axis=1).any()) and (tidy := FILLER.sub("", text)) != text:
+    if len(columns) > 1 and table.isna().all(axis=1).any() and (tidy := FILLER.sub("", text)) != text:
         return _parse_quickly(tidy, layout, columns, marks)
     # A stray quote would swallow the rows up to the next one.
     if quote in text and separator != UNSPLIT and len(table) != len(re.findall(r"(?m)^[ \t]*\S", text)):
@@ -110,7 +121,7 @@ def _parse_carefully(
     parsed: list[list[float | str | None]] = [[] for _ in columns]
     for number, line in enumerate(text.split("\n"), first_line):
         cells = layout.dialect.cells(line)
-        if FILLER.fullmatch(line) or (line.startswith("#") and cells[0] not in NO_VALUE):
+        if _is_skipped(line, timed=len(columns) > 1) or (line.startswith("#") and cells[0] not in NO_VALUE):
             continue
         for column, mark, values in zip(columns, marks, parsed, strict=True):
             cell = cells[column.index] if column.index < len(cells) else ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from itertools import pairwise
 
+from heartward_shared.formats.leads import names_ecg
 from heartward_shared.formats.text.cells import NO_VALUE, is_number, is_value
 from heartward_shared.formats.text.layout import Layout
 from heartward_shared.formats.units import fold, microvolts_per
@@ -106,7 +107,9 @@ def _role(name: str, unit: str | None, sample: tuple[str, ...], *, alone: bool) 
         return Role.COUNTER
     if not alone and not microvolts_per(unit or "") and len(numbers) * 2 > len(sample) and _rises(numbers):
         return Role.COUNTER if name.startswith("sample") else Role.UNNAMED_TIME
-    return Role.SIGNAL
+    # Such as a patient's number.
+    constant = len(set(numbers)) == 1 < len(numbers) and name and not (alone or unit or names_ecg(name))
+    return Role.OTHER if constant else Role.SIGNAL
 
 
 def _rises(numbers: list[str]) -> bool:

@@ -59,18 +59,22 @@ class Layout:
 def find_layout(lines: Sequence[str]) -> Layout:
     """Work out the layout from a file's first lines."""
     numbered = [(number, line) for number, line in enumerate(lines) if not FILLER.fullmatch(line)]
+    # Alone, two quotes are a spreadsheet's empty row.
+    numbered = [
+        (n, line) for n, line in numbered if line != '""' or lines[max(n - 1, 0) : n + 2].count(line) > 1
+    ]
     filled = [line for _, line in numbered[: MAX_PREAMBLE_LINES + _SAMPLE_ROWS]]
     voters = [line for line in filled[len(filled) // 2 :] if not line.startswith("#")][-_VOTING_ROWS:]
     dialect = _find_dialect(filled, voters)
-    rows = [dialect.cells(line) for line in filled]
+    rows = [dialect.cells(line.removeprefix("# ")) for line in filled]
     if any(len(row) > MAX_CHANNELS for row in rows):
         raise RecordingError(f"it has over {MAX_CHANNELS} columns; a recording needs one sample to a row")
     votes = zip_longest(*map(dialect.cells, voters), fillvalue="")
     valued = [
         index for index, cells in enumerate(votes) if _mostly([is_value(c) or _is_gap(c) for c in cells])
     ]
-    start = next(
-        (index for index, row in enumerate(rows[:MAX_PREAMBLE_LINES]) if _is_data(row, valued)), None
+    start = _first_data_row(
+        filled[:MAX_PREAMBLE_LINES], rows, [0] if dialect.separator == UNSPLIT else valued
     )
     if start is None:
         raise RecordingError("it has no rows of plain numbers, and is not a WFDB, EDF or DICOM file")
@@ -91,6 +95,15 @@ def _mostly(answers: Sequence[bool]) -> bool:
 
 def _is_gap(cell: str) -> bool:
     return bool(cell) and cell in NO_VALUE
+
+
+def _first_data_row(lines: list[str], rows: list[list[str]], valued: list[int]) -> int | None:
+    # In a table of one column, rows of two quotes are missing samples.
+    empty = None if is_apple_watch(lines) else '""'
+    found = (
+        i for i, line in enumerate(lines) if line == empty or (line[:2] != "# " and _is_data(rows[i], valued))
+    )
+    return next(found, None)
 
 
 def _is_data(row: list[str], valued: list[int]) -> bool:

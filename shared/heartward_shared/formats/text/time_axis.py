@@ -19,6 +19,10 @@ _CHECKED_TICKS = 256
 _DRIFT = 0.08
 # A clock whose steps are this often alike is exact, so that even one lost sample shows.
 _EXACT_SHARE = 0.99
+# Where rows share a time, a tick can be a whole period late.
+_SHARED_PERIODS = 1.5
+# Fewer repeated times than this in a block are doubled rows, not a coarse clock.
+_STRAY_REPEATS = 8
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -33,6 +37,7 @@ class TimeAxis:
         self._last_time = math.nan
         self._tick: tuple[int, float] | None = None
         self._period = self._tolerance = self._error = 0.0
+        self._shared = False
         self._steady_rows, self._steady_time = 0, 0.0
         self._gaps: list[tuple[Rows, Rows, Floats]] = []
 
@@ -93,8 +98,8 @@ class TimeAxis:
         if usual > self._period / 4 and _mostly_near(steps, usual):
             self._period = usual
         ticks = np.flatnonzero(steps > self._period / 4) + 1
-        shared = len(ticks) < _EXACT_SHARE * len(steps)
-        if not shared:
+        self._shared = len(ticks) < _EXACT_SHARE * len(steps)
+        if not self._shared:
             ticks = np.append(0, ticks)
         row_steps, time_steps = np.diff(rows[ticks]), np.diff(times[ticks])
         if not len(row_steps):
@@ -102,25 +107,30 @@ class TimeAxis:
             return False
         for _ in range(3):
             excess = time_steps - row_steps * self._period
-            self._tolerance = self._tolerance_for(excess, time_steps, shared=shared)
+            self._tolerance = self._tolerance_for(excess, time_steps)
             steady = excess <= max(self._tolerance, excess.min())
             self._period = float(time_steps[steady].sum() / row_steps[steady].sum())
         self._error = float(np.ptp(excess[steady]))
-        if not shared:
+        if not self._shared:
             self._tick = int(rows[0]), float(times[0])
         return True
 
-    def _tolerance_for(self, excess: Floats, time_steps: Floats, *, shared: bool) -> float:
+    def _tolerance_for(self, excess: Floats, time_steps: Floats) -> float:
         # Gaps only ever add time, so the steps that come early show the clock's own error.
         jitter = -2 * float(np.quantile(excess, 0.001))
         finest = float(time_steps.min())
         decade = math.log10(finest)
         exact = np.mean(np.abs(time_steps - finest) < finest / 100) >= _EXACT_SHARE
         rounding = 1.01 * finest if abs(decade - round(decade)) < 1e-3 and not exact else 0.0
-        return max(jitter, 1.5 * self._period if shared else max(self._period / 2, rounding))
+        return max(
+            jitter, _SHARED_PERIODS * self._period if self._shared else max(self._period / 2, rounding)
+        )
 
     def _follow(self, rows: Rows, times: Floats, steps: Floats) -> None:
         ticks = steps > self._period / 4
+        if not self._shared and len(ticks) - np.count_nonzero(ticks) > _STRAY_REPEATS:
+            # Times kept to a few significant digits grow coarse as they grow large.
+            self._tolerance = max(self._tolerance, float(np.nanquantile(steps, _EXACT_SHARE)) + self._period)
         if not ticks.all():
             rows, times = rows[ticks], times[ticks]
         if not len(rows):
