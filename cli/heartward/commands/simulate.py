@@ -1,5 +1,7 @@
 """`heartward simulate`."""
 
+import json
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -72,3 +74,61 @@ def record(
     from heartward_simulators.synthetic import SyntheticPatient
 
     SyntheticPatient(load_scenario(scenario)).write_csv(out, seconds)
+
+
+@group.command()
+def network(
+    nodes: Annotated[int, typer.Option(help="How many nodes, heads included.")] = 100,
+    heads: Annotated[int, typer.Option(help="How many cluster heads.")] = 5,
+    side_m: Annotated[float, typer.Option(help="The side of the square that they are scattered on.")] = 100,
+    base_m: Annotated[tuple[float, float], typer.Option(help="The base station's x and y.")] = (50, 175),
+    energy_j: Annotated[float, typer.Option(help="Each node's battery.")] = 0.5,
+    head_energy_j: Annotated[
+        float | None, typer.Option(help="The fixed heads' battery, if it differs.")
+    ] = None,
+    packet_bits: Annotated[int, typer.Option(help="What each node sends in a round.")] = 4000,
+    fuse: Annotated[
+        bool,
+        typer.Option("--fuse/--forward", help="A head fuses its cluster's packets into one, or sends all."),
+    ] = True,
+    rounds: Annotated[int, typer.Option(help="Stop after this many rounds.")] = 5000,
+    seed: Annotated[int, typer.Option(help="Decides the layout, and LEACH's draws.")] = 0,
+    plot: Annotated[Path, typer.Option(help="The PNG, SVG or PDF of nodes alive.")] = Path("network.png"),
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each strategy.")] = False,
+) -> None:
+    """Compare how long a network lasts with direct sending, fixed heads, LEACH and the nodes' own rule."""
+    from rich import print as show
+    from rich.markup import escape
+    from rich.table import Column, Table
+
+    from heartward_simulators.network import lifetime
+
+    results = lifetime.compare(
+        nodes=nodes,
+        heads=heads,
+        side_m=side_m,
+        base_x_m=base_m[0],
+        base_y_m=base_m[1],
+        energy_j=energy_j,
+        head_energy_j=head_energy_j,
+        packet_bits=packet_bits,
+        fuse=fuse,
+        rounds=rounds,
+        seed=seed,
+    )
+    if as_json:
+        for result in results:
+            typer.echo(json.dumps(result.milestones() | asdict(result)))
+    else:
+        titles = ("First death", "Half dead", "Last death", "Packets delivered")
+        columns = (Column(title, justify="right") for title in titles)
+        table = Table(
+            "Strategy", *columns, box=None, caption=f"Deaths are in rounds. Plot: {escape(str(plot))}"
+        )
+        for result in results:
+            deaths = (
+                f"{number:,}" if number else f"over {rounds:,}" for number in result.milestones().values()
+            )
+            table.add_row(result.strategy, *deaths, f"{result.packets_delivered:,}")
+        show(table)
+    lifetime.plot(results, plot)
