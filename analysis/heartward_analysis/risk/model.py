@@ -1,10 +1,10 @@
 """Serve the risk model."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
 
 from heartward_analysis.model_folder import ModelError, load_model
 from heartward_analysis.outcome import Outcome
@@ -93,14 +93,18 @@ class RiskModel:
         patterns = np.array([pattern, *(pattern | ITEM_BITS[item] for item in unknown)], np.int64)
         features = np.tile(np.nan_to_num(encode(record)).astype(np.float32), (len(patterns), 1))
         log_odds, terms, margins, separation = self._model.run({"features": features, "pattern": patterns})
-        margin = np.interp(self._error_rate, self._error_rates, margins[0])
+        margin = float(np.interp(self._error_rate, self._error_rates, margins[0]))
         effects = {item: float(terms[0][item == FEATURE_ITEMS].sum()) for item in ITEMS}
         strongest = sorted(effects, key=lambda item: -abs(effects[item]))
         gains = dict(zip(unknown, separation[1:] - separation[0], strict=True))
         helpful = [item for item in unknown if gains[item] >= MIN_HELPFUL_SEPARATION]
         return Risk(
-            probability=float(expit(log_odds[0])),
-            uncertain_band=(float(expit(-margin)), float(expit(margin))),
+            probability=_chance(log_odds[0]),
+            uncertain_band=(_chance(-margin), _chance(margin)),
             drivers={item: effects[item] for item in strongest if abs(effects[item]) >= MIN_REASON_LOG_ODDS},
             most_helpful_item=max(helpful, key=gains.__getitem__, default=None),
         )
+
+
+def _chance(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))

@@ -1,6 +1,1 @@
-"""Diagnostic classes of a resting twelve-lead ECG, with the leads and moments behind each."""
-
-from heartward_analysis.twelve_lead.beats import UnreadableEcgError
-from heartward_analysis.twelve_lead.reader import Finding, Reading, TwelveLeadReader
-
-__all__ = ["Finding", "Reading", "TwelveLeadReader", "UnreadableEcgError"]
+"""Diagnostic classes of a resting twelve-lead ECG. `reader` is the way in; `classes` is light to import."""

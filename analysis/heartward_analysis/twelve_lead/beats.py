@@ -15,6 +15,9 @@ RATE_HZ = 100
 BEFORE_QRS = 36
 AFTER_QRS = 60
 BEAT_SAMPLES = BEFORE_QRS + AFTER_QRS
+# Two seconds hold a whole beat at any rate over 40; each overlaps the last by half.
+WINDOW_SAMPLES = 2 * RATE_HZ
+HOP_SAMPLES = RATE_HZ
 # Two intervals are the least from which evenness can be judged.
 MIN_BEATS = 3
 RHYTHM_MEASURES = 22

@@ -1,5 +1,6 @@
 """What a twelve-lead ECG is read for."""
 
+MODEL_NAME = "twelve_lead"
 INFARCT = "MI"
 NORMAL = "NORM"
 SINUS_RHYTHM = "426783006"
@@ -45,3 +46,12 @@ SNOMED = {
 # The challenge scores each of these pairs as one diagnosis, and so they share one output.
 SAME_AS = {"59118001": "713427006", "63593006": "284470004", "17338001": "427172004"}
 NAMES = SUPERCLASSES | SNOMED
+
+# Rare classes and infarcts are reported from low probabilities. Below this one they are only "possible",
+# and raise no alert: probabilities are calibrated, so most such alerts would be false.
+LIKELY = 0.3
+
+
+def finding_name(code: str, probability: float) -> str:
+    """Name a finding, with its doubt."""
+    return NAMES[code] if probability >= LIKELY else f"possible {NAMES[code]}"

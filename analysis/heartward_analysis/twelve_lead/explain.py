@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 from scipy.linalg import hadamard
 from scipy.ndimage import gaussian_filter1d
 
-from heartward_analysis.twelve_lead.beats import BEAT_SAMPLES, BEFORE_QRS, LEADS, RATE_HZ, Beats
+from heartward_analysis.twelve_lead.beats import (
+    BEAT_SAMPLES,
+    BEFORE_QRS,
+    HOP_SAMPLES,
+    LEADS,
+    RATE_HZ,
+    WINDOW_SAMPLES,
+    Beats,
+)
 
 Floats = NDArray[np.float32]
 
@@ -19,6 +27,12 @@ MAX_DRIVERS = 6
 MIN_DRIVER_SHARE = 0.3
 # A window stands out when it favours the finding this much more than the strip's median window does.
 MIN_MOMENT_LOG_ODDS = 1.0
+
+# A beat is odd if its QRS correlates less than this with the usual one, or it comes this much early.
+ODD_LIKENESS = 0.85
+EARLY_SHARE = 0.15
+# Half of the stretch that is shown around an odd beat.
+ODD_BEAT_S = 0.3
 
 _TIMES_MS = (np.arange(BEAT_SAMPLES) - BEFORE_QRS) * 1000 / RATE_HZ
 # Blurred, so that a patchwork beat has no steps.
@@ -74,17 +88,31 @@ def measure_effects(
     return np.asarray(_TRIALS.T @ score(patchwork, rhythms) * 2 / len(_TRIALS), np.float32)
 
 
-def explain(effects: Floats, window_log_odds: Floats, windows_s: list[tuple[float, float]]) -> Explanation:
-    """Summarise one class's effects, and its log odds window by window."""
+def explain(effects: Floats, window_log_odds: Floats, beats: Beats, start_s: float) -> Explanation:
+    """Summarise one class's effects, and its log odds window by window, for a strip from `start_s`."""
     names = [(lead, wave) for lead in LEADS for wave in WAVES_MS]
     floor = max(MIN_DRIVER_SHARE * effects.max(), 0)
     strongest = [part for part in np.argsort(-effects[:_PARTS])[:MAX_DRIVERS] if effects[part] > floor]
+    if effects.argmax() == _PARTS:
+        spans_s = [(max(time_s - ODD_BEAT_S, 0), time_s + ODD_BEAT_S) for time_s in _odd_beats_s(beats)]
+    else:
+        outstanding = np.flatnonzero(window_log_odds >= np.median(window_log_odds) + MIN_MOMENT_LOG_ODDS)
+        spans_s = [
+            (first / RATE_HZ, (first + WINDOW_SAMPLES) / RATE_HZ) for first in outstanding * HOP_SAMPLES
+        ]
     moments: list[tuple[float, float]] = []
-    for window in np.flatnonzero(window_log_odds >= np.median(window_log_odds) + MIN_MOMENT_LOG_ODDS):
-        start, end = windows_s[window]
-        moments.append((moments.pop()[0] if moments and moments[-1][1] >= start else start, end))
+    for first_s, last_s in (np.round(np.add(span, start_s), 1).tolist() for span in spans_s):
+        moments.append((moments.pop()[0] if moments and moments[-1][1] >= first_s else first_s, last_s))
     return Explanation(
-        tuple(Driver(*names[part], round(float(effects[part]), 2)) for part in strongest),
+        tuple(Driver(names[part][0], names[part][1], round(float(effects[part]), 2)) for part in strongest),
         round(float(effects[_PARTS]), 2),
         tuple(moments),
     )
+
+
+def _odd_beats_s(beats: Beats) -> list[float]:
+    """The few beats that set the rhythm's measures apart. Where many do, none stands out."""
+    intervals = np.diff(beats.peaks)
+    odd = (beats.likeness < ODD_LIKENESS) | np.r_[False, intervals < (1 - EARLY_SHARE) * np.median(intervals)]
+    times_s: list[float] = (beats.peaks[odd] / RATE_HZ).tolist()
+    return times_s if odd.mean() <= 0.5 else []

@@ -9,18 +9,28 @@ import numpy as np
 from scipy.special import expit
 
 from heartward_analysis.model_folder import load_model
-from heartward_analysis.twelve_lead.beats import RATE_HZ, Beats, UnreadableEcgError, find_beats
-from heartward_analysis.twelve_lead.classes import NAMES, NORMAL, SAME_AS, SINUS_RHYTHM, SNOMED, SUPERCLASSES
+from heartward_analysis.twelve_lead.beats import (
+    HOP_SAMPLES,
+    WINDOW_SAMPLES,
+    Beats,
+    UnreadableEcgError,
+    find_beats,
+)
+from heartward_analysis.twelve_lead.classes import (
+    MODEL_NAME,
+    NORMAL,
+    SAME_AS,
+    SINUS_RHYTHM,
+    SNOMED,
+    SUPERCLASSES,
+    finding_name,
+)
 from heartward_analysis.twelve_lead.explain import Explanation, Floats, explain, measure_effects
 from heartward_analysis.twelve_lead.strips import Strip, strips
 from heartward_shared.formats import Recording
 
-MODEL_NAME = "twelve_lead"
 BEAT_GRAPH = "beat"
 WINDOW_GRAPH = "window"
-# Two seconds hold a whole beat at any rate over 40; each overlaps the last by half.
-WINDOW_SAMPLES = 2 * RATE_HZ
-_HOP_SAMPLES = RATE_HZ
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +70,7 @@ class Reading:
 
 def cut_windows(strip: Floats) -> Floats:
     """Cut leads by samples into windows by leads by samples."""
-    windows = np.lib.stride_tricks.sliding_window_view(strip, WINDOW_SAMPLES, axis=1)[:, ::_HOP_SAMPLES]
+    windows = np.lib.stride_tricks.sliding_window_view(strip, WINDOW_SAMPLES, axis=1)[:, ::HOP_SAMPLES]
     return np.ascontiguousarray(windows.transpose(1, 0, 2))
 
 
@@ -77,9 +87,9 @@ class TwelveLeadReader:
         self._normal_beat = np.array(settings["normal_beat_uv"], np.float32) / np.float32(1000)
         self._normal_rhythm = np.array(settings["normal_rhythm"], np.float32)
 
-    def read(self, leads: Sequence[Recording]) -> Reading:
-        """Read the first readable ten seconds of a recording, or raise `UnreadableEcgError`."""
-        strip, beats = _first_readable(leads)
+    def read(self, strip: Strip) -> Reading:
+        """Classify a strip and explain its findings, or raise `UnreadableEcgError`."""
+        beats = find_beats(strip.resampled())
         probabilities, by_window = self._classify(beats)
         found = [
             (index, code)
@@ -89,11 +99,11 @@ class TwelveLeadReader:
         findings = []
         if found:
             effects = measure_effects(beats, self._normal_beat, self._normal_rhythm, self._score_beats)
-            starts_s = [strip.start_s + window * _HOP_SAMPLES / RATE_HZ for window in range(len(by_window))]
-            windows_s = [(start_s, start_s + WINDOW_SAMPLES / RATE_HZ) for start_s in starts_s]
             for index, code in found:
-                explanation = explain(effects[:, index], by_window[:, index], windows_s)
-                findings.append(Finding(code, NAMES[code], probabilities[code], explanation))
+                explanation = explain(effects[:, index], by_window[:, index], beats, strip.start_s)
+                findings.append(
+                    Finding(code, finding_name(code, probabilities[code]), probabilities[code], explanation)
+                )
         snomed = {code: probabilities.get(SAME_AS.get(code, code)) for code in SNOMED}
         return Reading(
             superclasses={code: probabilities[code] for code in SUPERCLASSES},
@@ -126,11 +136,14 @@ class TwelveLeadReader:
         return log_odds * self._slope + self._offset
 
 
-def _first_readable(leads: Sequence[Recording]) -> tuple[Strip, Beats]:
+def first_readable(leads: Sequence[Recording]) -> Strip:
+    """Find the first ten seconds of a recording that can be read, or raise `UnreadableEcgError`."""
     refusals = []
     for strip in strips(leads):
         try:
-            return strip, find_beats(strip.resampled())
+            find_beats(strip.resampled())
         except UnreadableEcgError as error:
             refusals.append(error)
+        else:
+            return strip
     raise refusals[0]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import resample_poly
@@ -41,10 +42,24 @@ class Strip:
     sample_rate_hz: float
     start_s: float = 0.0
 
+    def to_bytes(self) -> bytes:
+        """Pack the signal, which is all that is kept of an upload."""
+        return msgspec.msgpack.encode(
+            (self.millivolts.astype("<f4").tobytes(), self.sample_rate_hz, self.start_s)
+        )
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> "Strip":
+        """Unpack what `to_bytes` gave."""
+        samples, sample_rate_hz, start_s = msgspec.msgpack.decode(packed, type=tuple[bytes, float, float])
+        return cls(
+            np.frombuffer(samples, "<f4").reshape(len(LEADS), -1).astype(float), sample_rate_hz, start_s
+        )
+
     @property
     def flat_leads(self) -> tuple[str, ...]:
         """The leads that carry no signal."""
-        spans = np.ptp(self.millivolts, axis=1)
+        spans = np.fmax.reduce(self.millivolts, axis=1) - np.fmin.reduce(self.millivolts, axis=1)
         return tuple(lead for lead, span in zip(LEADS, spans, strict=True) if span < FLAT_MV)
 
     def resampled(self) -> NDArray[np.float64]:
@@ -87,7 +102,7 @@ def strips(recordings: Sequence[Recording]) -> Iterator[Strip]:
     twelve = np.array([leads[lead] if lead in leads else np.array(_LIMB[lead]) @ basis for lead in LEADS])
     length = round(STRIP_S * rate_hz)
     for start in range(0, max(count - length, 0) + 1, length):
-        yield Strip(twelve[:, start : start + length], rate_hz, start / rate_hz)
+        yield Strip(twelve[:, start : start + length], float(rate_hz), start / rate_hz)
 
 
 def _by_name(recordings: Sequence[Recording]) -> dict[str, tuple[Recording, int]]:

@@ -9,8 +9,8 @@ from heartward_analysis.outcome import Outcome
 from heartward_analysis.risk import ClinicalRecord, NotAssessed, Risk, RiskModel
 from heartward_analysis.risk.model import MODEL_NAME as RISK_MODEL
 from heartward_analysis.risk.record import ITEM_NAMES
-from heartward_analysis.twelve_lead.classes import INFARCT, NAMES
-from heartward_analysis.twelve_lead.reader import MODEL_NAME as TWELVE_LEAD_MODEL
+from heartward_analysis.twelve_lead.classes import INFARCT, LIKELY, finding_name
+from heartward_analysis.twelve_lead.classes import MODEL_NAME as TWELVE_LEAD_MODEL
 from heartward_analysis.verdict.evidence import Evidence, Reason, TwelveLeadFindings, Weight
 from heartward_analysis.verdict.sensor_rules import (
     RECOVERY_S,
@@ -52,6 +52,7 @@ class Memory(Struct, frozen=True):
     pressure_differs_since_s: float | None = None
     risk_outcome: Outcome | None = None
     risk_since_s: float | None = None
+    recorded_s: float | None = None
 
 
 class Verdict(Struct, frozen=True):
@@ -82,8 +83,10 @@ def decide(
     assessed = risk_model.assess(record)
     risk = assessed if isinstance(assessed, Risk) else None
     risk_outcome = risk.outcome if risk else None
-    risk_since_s = memory.risk_since_s if risk_outcome == memory.risk_outcome else now_s
-    memory = Memory(tracks, pressure_mmhg, differs_since_s, risk_outcome, risk_since_s)
+    risk_since_s = memory.risk_since_s
+    if risk_outcome != memory.risk_outcome:
+        risk_since_s = now_s if evidence.recorded_s == memory.recorded_s else evidence.recorded_s
+    memory = Memory(tracks, pressure_mmhg, differs_since_s, risk_outcome, risk_since_s, evidence.recorded_s)
 
     twelve_lead = evidence.twelve_lead
     if twelve_lead is not None and now_s - twelve_lead.taken_s > TWELVE_LEAD_VALID_S:
@@ -134,12 +137,20 @@ def twelve_lead_reasons(reading: TwelveLeadFindings) -> list[Reason]:
     return [
         Reason(
             f"twelve_lead_{code}",
-            _TWELVE_LEAD_WEIGHTS.get(code, Weight.NOTED),
-            f"twelve-lead ECG: {NAMES[code]} ({probability:.0%})",
+            _twelve_lead_weight(code, reading),
+            f"twelve-lead ECG: {finding_name(code, probability)} ({probability:.0%})",
             reading.taken_s,
         )
         for code, probability in reading.findings.items()
     ] or [Reason("twelve_lead", Weight.REASSURING, "twelve-lead ECG: no finding")]
+
+
+def _twelve_lead_weight(code: str, reading: TwelveLeadFindings) -> Weight:
+    """A finding that is only possible is borderline at most, and is just noted in a probably normal ECG."""
+    weight = _TWELVE_LEAD_WEIGHTS.get(code, Weight.NOTED)
+    if reading.findings[code] >= LIKELY or weight is Weight.NOTED:
+        return weight
+    return Weight.NOTED if reading.normal_probability > 0.5 else Weight.BORDERLINE
 
 
 def _steady_pressure(

@@ -34,6 +34,7 @@ class Evidence(Struct, frozen=True):
     vitals: Vitals = Vitals()
     twelve_lead: TwelveLeadFindings | None = None
     record: ClinicalRecord | None = None
+    recorded_s: float | None = None
 
 
 class Weight(StrEnum):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -106,6 +106,24 @@ def watch() -> None:
     from heartward_cloud.watch.watcher import Watcher
 
     _run(Watcher)
+
+
+@cloud.command()
+def diagnosis(
+    risk_error_rate: Annotated[
+        float | None,
+        typer.Option(envvar="HEARTWARD_RISK_ERROR_RATE", help="How often the risk model may decide wrongly."),
+    ] = None,
+    echo_method: Annotated[
+        Literal["segmentation", "faster_rcnn"],
+        typer.Option(envvar="HEARTWARD_ECHO_METHOD", help="The model that measures echo studies."),
+    ] = "segmentation",
+) -> None:
+    """Give stage-1 verdicts, ask for echoes, and analyse uploaded studies."""
+    from heartward_analysis.echo import Method
+    from heartward_cloud.diagnosis.worker import Diagnoser
+
+    _run(lambda services: Diagnoser(services, risk_error_rate, Method(echo_method)))
 
 
 @cloud.command()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from heartward_analysis.twelve_lead import Reading
+    from heartward_analysis.twelve_lead.reader import Reading
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def twelve_lead(
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each file.")] = False,
 ) -> None:
     """Read twelve-lead ECGs, and say which leads and moments drove each finding."""
-    from heartward_analysis.twelve_lead import TwelveLeadReader
+    from heartward_analysis.twelve_lead.reader import TwelveLeadReader, first_readable
     from heartward_shared.errors import HeartwardError
     from heartward_shared.formats import read_leads
 
@@ -34,7 +34,7 @@ def twelve_lead(
     failed = False
     for path in files:
         try:
-            reading = reader.read(read_leads(path, sample_rate_hz=sample_rate, unit=unit))
+            reading = reader.read(first_readable(read_leads(path, sample_rate_hz=sample_rate, unit=unit)))
             typer.echo(
                 json.dumps({"file": str(path), **reading.summary()}) if as_json else _text(path, reading)
             )

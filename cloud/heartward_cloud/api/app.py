@@ -4,13 +4,26 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
 
+from heartward_cloud.api.auditing import Auditing
 from heartward_cloud.api.body_limit import BodyLimit
 from heartward_cloud.api.errors import ErrorBody, handle_errors
-from heartward_cloud.api.routes import alerts, assignments, health, patients, senders, sessions, signals
+from heartward_cloud.api.routes import (
+    alerts,
+    assignments,
+    audit,
+    bedside,
+    events,
+    health,
+    patients,
+    senders,
+    sessions,
+    signals,
+    users,
+)
+from heartward_cloud.diagnosis import routes as diagnosis
 from heartward_cloud.services import Services
 
 PREFIX = "/api/v1"
-UPLOAD_LIMITS_BYTES: dict[str, int] = {}
 
 
 def create_app(services: Services) -> FastAPI:
@@ -26,10 +39,25 @@ def create_app(services: Services) -> FastAPI:
         responses={"4XX": {"model": ErrorBody}, "5XX": {"model": ErrorBody}},
     )
     app.state.services = services
+    app.state.listeners = set()
     handle_errors(app)
-    app.add_middleware(BodyLimit, larger=UPLOAD_LIMITS_BYTES)
+    app.add_middleware(Auditing, services=services)
+    app.add_middleware(BodyLimit, larger=diagnosis.UPLOAD_LIMITS_BYTES)
     api = APIRouter(prefix=PREFIX)
-    for module in (sessions, alerts, patients, assignments, signals, senders, health):
+    for module in (
+        sessions,
+        users,
+        audit,
+        alerts,
+        events,
+        patients,
+        bedside,
+        assignments,
+        signals,
+        diagnosis,
+        senders,
+        health,
+    ):
         api.include_router(module.router)
     app.include_router(api)
     return app

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from heartward_analysis.twelve_lead.beats import BEAT_SAMPLES, BEFORE_QRS
-from heartward_analysis.twelve_lead.reader import WINDOW_SAMPLES
+from heartward_analysis.twelve_lead.beats import BEAT_SAMPLES, BEFORE_QRS, WINDOW_SAMPLES
 
 # Small enough to leave intervals and voltages on their side of the diagnostic limits, most of the time.
 MAX_STRETCH = 0.07

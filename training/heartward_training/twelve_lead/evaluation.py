@@ -5,8 +5,16 @@ from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from heartward_analysis.model_folder import find_model, load_model
-from heartward_analysis.twelve_lead.classes import NAMES, SAME_AS, SNOMED, SUPERCLASSES
-from heartward_analysis.twelve_lead.reader import MODEL_NAME, TwelveLeadReader
+from heartward_analysis.twelve_lead.classes import (
+    INFARCT,
+    LIKELY,
+    MODEL_NAME,
+    NAMES,
+    SAME_AS,
+    SNOMED,
+    SUPERCLASSES,
+)
+from heartward_analysis.twelve_lead.reader import TwelveLeadReader
 from heartward_training.export import write_card
 from heartward_training.job import Figures, Job
 from heartward_training.twelve_lead.datasets import TEST_FOLD, list_records, load_beats
@@ -41,6 +49,9 @@ The {snomed_count} scored classes with {min_test} or more test examples have a m
 | Class | Code | Trained on | Tested on | AUC | Reported from | Sensitivity | Specificity |
 | --- | --- | --- | --- | --- | --- | --- | --- |
 {rows}
+
+An infarct pattern alerts from {likely:.0%}, with sensitivity {infarct_sensitivity:.0%} and specificity
+{infarct_specificity:.0%}.
 
 Unsupported, with fewer than {min_examples} training examples: {unsupported}.
 
@@ -83,7 +94,11 @@ def evaluate(job: Job) -> Figures:
         counts = [str(model.settings["examples"][code]), str(truth.sum())]
         row = [NAMES[code], code, *counts, cells[0], f"{reader.thresholds[code]:.2f}", *cells[1:]]
         rows.append(f"| {' | '.join(row)} |")
+    infarct = asked[:, 0], codes.index(INFARCT)
+    alerted, had_infarct = chances[infarct] >= max(LIKELY, reader.thresholds[INFARCT]), present[infarct]
     figures = {
+        "infarct_sensitivity": (alerted & had_infarct).sum() / max(had_infarct.sum(), 1),
+        "infarct_specificity": (~alerted & ~had_infarct).sum() / max((~had_infarct).sum(), 1),
         "superclass_macro_auc": _mean_of(aucs, SUPERCLASSES),
         "snomed_macro_auc": _mean_of(aucs, SNOMED),
     }
@@ -92,6 +107,7 @@ def evaluate(job: Job) -> Figures:
     card = _CARD.format(
         version=model.version,
         fold=fold,
+        likely=LIKELY,
         listed=len(listed),
         refused=len(listed) - len(loaded),
         low=low,

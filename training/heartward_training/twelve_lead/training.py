@@ -14,8 +14,8 @@ from sklearn.metrics import precision_recall_curve
 from torch import Tensor, nn
 
 from heartward_analysis.twelve_lead.beats import RATE_HZ, Beats
-from heartward_analysis.twelve_lead.classes import INFARCT, NAMES, NORMAL, SAME_AS, SUPERCLASSES
-from heartward_analysis.twelve_lead.reader import BEAT_GRAPH, MODEL_NAME, WINDOW_GRAPH, cut_windows
+from heartward_analysis.twelve_lead.classes import INFARCT, MODEL_NAME, NAMES, NORMAL, SAME_AS, SUPERCLASSES
+from heartward_analysis.twelve_lead.reader import BEAT_GRAPH, WINDOW_GRAPH, cut_windows
 from heartward_analysis.twelve_lead.strips import STRIP_S
 from heartward_shared.errors import HeartwardError
 from heartward_training.export import export_graph, write_model
@@ -150,7 +150,7 @@ def _fit(
     source_offset = nn.Parameter(torch.zeros(examples.present.shape[1]))
     in_use = examples.weight[rows] > 0
     network.head.bias.data = torch.logit(((examples.present[rows] * in_use).sum(0) + 1) / (in_use.sum(0) + 2))
-    order = torch.cat([rows[torch.randperm(len(rows))] for _ in range(epochs)]).split(BATCH)[:-1]
+    order = torch.split(torch.cat([rows[torch.randperm(len(rows))] for _ in range(epochs)]), BATCH)[:-1]
 
     def batch_loss(step: int) -> Tensor:
         batch = order[step]
@@ -160,7 +160,6 @@ def _fit(
             log_odds, examples.present[batch], examples.weight[batch]
         )
 
-    network.to(memory_format=torch.channels_last)
     learnt = nn.ModuleList([network, nn.ParameterList([source_offset])])
     fit(
         learnt,
@@ -170,7 +169,6 @@ def _fit(
         weight_decay=WEIGHT_DECAY,
         bfloat16=True,
     )
-    network.to(memory_format=torch.contiguous_format)
 
 
 def _stack(beats: list[Beats], part: str) -> Tensor:
