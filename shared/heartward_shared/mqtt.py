@@ -268,7 +268,7 @@ class Connection:
 
     def _write(self, client: Client, was_blocked: bool = False) -> None:
         self._drive(client, client.loop_write)
-        if client is not self._client:
+        if client is not self._client or client.socket() is None:
             return
         if client.want_write():
             self._loop.add_writer(self._descriptor, self._write, client, True)
@@ -335,7 +335,8 @@ class Connection:
     def _disconnected(
         self, client: Client, _: Any, flags: DisconnectFlags, reason: ReasonCode, __: Properties | None
     ) -> None:
-        self._drop_soon(client, f"the connection ended: {reason}")
+        told = flags.is_disconnect_packet_from_server
+        self._drop_soon(client, f"it ended the connection: {reason}" if told else "the connection was lost")
 
     def _drop_soon(self, client: Client, cause: str) -> None:
         def drop() -> None:

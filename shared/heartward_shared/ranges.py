@@ -20,6 +20,10 @@ class RangeSet:
         last = first if last is None else last
         if last < first:
             return
+        if self._lasts and self._lasts[-1] == first - 1:
+            # Frames nearly always come in order.
+            self._lasts[-1] = last
+            return
         start = bisect_left(self._lasts, first - 1)
         stop = bisect_right(self._firsts, last + 1)
         if start < stop:
@@ -61,7 +65,8 @@ class RangeSet:
         return len(self._firsts)
 
     def __contains__(self, number: int) -> bool:
-        return self.covers(number, number)
+        index = bisect_left(self._lasts, number)
+        return index < len(self._firsts) and self._firsts[index] <= number
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         """Give the ranges in order."""

@@ -12,6 +12,7 @@ from heartward_shared.frames import Frame
 from heartward_shared.messages import Lane, Receipts
 from heartward_shared.mqtt import Connection
 from heartward_shared.outbox import Outbox
+from heartward_shared.pace import Pace
 from heartward_shared.rate_limit import TokenBucket
 from heartward_shared.wire import MAX_BATCH_FRAMES, FrameId, encode_batch
 
@@ -34,11 +35,6 @@ STALLED_WINDOW_DIVISOR = 64
 MIN_BLOCK_COST_BYTES = 4096
 # How long the backlog rests when nobody listens to its lane.
 BACKLOG_REST_S = 1.0
-# The backlog may add this much delay to the live frames that share its link.
-BACKLOG_DELAY_S = 0.25
-# Bounds on the backlog bytes that the broker has not yet acknowledged. The least suits a 64 kbit/s link.
-MIN_ON_WIRE_BYTES = 4096
-MAX_ON_WIRE_BYTES = 1_048_576
 
 _Range = tuple[str, int, int, int]
 
@@ -59,23 +55,6 @@ class _LiveFrame(NamedTuple):
     queued_s: float
     frame_id: FrameId
     raw: bytes
-
-
-class _Pace:
-    """Finds how much backlog a link can carry without queueing live frames behind it."""
-
-    def __init__(self) -> None:
-        self.limit_bytes = 4 * MIN_ON_WIRE_BYTES
-        self.on_wire_bytes = 0
-        self.quickest_s = math.inf
-
-    def acknowledged(self, size_bytes: int, took_s: float) -> None:
-        self.on_wire_bytes -= size_bytes
-        queued_s = took_s - self.quickest_s
-        if queued_s > BACKLOG_DELAY_S:
-            self.limit_bytes = max(self.limit_bytes // 2, MIN_ON_WIRE_BYTES)
-        elif queued_s < BACKLOG_DELAY_S / 2:
-            self.limit_bytes = min(self.limit_bytes + size_bytes, MAX_ON_WIRE_BYTES)
 
 
 class Sender:
@@ -113,7 +92,7 @@ class Sender:
         self._stalled = False
         self._pass_again = False
         self._rest_until_s = -math.inf
-        self._pace = _Pace()
+        self._pace = Pace()
 
     def use(self, route: Route | None) -> None:
         """Start afresh on a route that has just connected, or stop with None."""
@@ -172,7 +151,7 @@ class Sender:
         def acknowledged(heard: bool) -> None:
             if epoch == self._epoch:
                 took_s = self._timer() - sent_s
-                self._pace.quickest_s = min(self._pace.quickest_s, took_s)
+                self._pace.note_round_trip(took_s)
                 on_ack(heard, took_s)
 
         connection, topic_of = self._route
@@ -183,7 +162,7 @@ class Sender:
         self._epoch += 1
         self._unsent.clear()
         self._live_on_wire_bytes = 0
-        self._pace = _Pace()
+        self._pace = Pace()
 
     def _probed(self, heard: bool, took_s: float) -> None:
         self._probing = False
@@ -252,7 +231,9 @@ class Sender:
             size_bytes = sum(map(len, frames))
             self._pace.on_wire_bytes += size_bytes
             self._allowance.charge(size_bytes)
-            self._publish(Lane.BACKLOG, frames, partial(self._backlog_answered, size_bytes))
+            self._publish(
+                Lane.BACKLOG, frames, partial(self._backlog_answered, size_bytes, self._pace.on_wire_bytes)
+            )
 
     def _refill(self, wanted_bytes: int) -> None:
         window_bytes = self._window_bytes // STALLED_WINDOW_DIVISOR if self._stalled else self._window_bytes
@@ -275,8 +256,8 @@ class Sender:
                 self._backlog.extend(block.frames)
                 queued_bytes += span.size_bytes
 
-    def _backlog_answered(self, size_bytes: int, heard: bool, took_s: float) -> None:
-        self._pace.acknowledged(size_bytes, took_s)
+    def _backlog_answered(self, size_bytes: int, on_wire_bytes: int, heard: bool, took_s: float) -> None:
+        self._pace.acknowledged(size_bytes, on_wire_bytes, took_s)
         if not heard:
             self._restart_backlog()
             self._rest_until_s = self._timer() + BACKLOG_REST_S
