@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from redis import Redis
 from sqlalchemy.exc import ProgrammingError
 
 from heartward_cloud.alerts.board import AlertBoard
@@ -29,12 +30,16 @@ class Services:
         self.settings = settings
         self.clock = clock
         self.database = Database(settings.database_url, _password(settings.database_password_file))
-        self.redis = connect(settings.redis_url, _password(settings.redis_password_file))
+        self.redis = self.connect_redis()
         self.buffer = Buffer(self.redis)
         self.directory = DirectoryCache(self.redis, self.database, clock)
         self.board = AlertBoard(self.redis, self.database, clock)
         self.trust = Trust(settings.trust_dir, clock)
         self.shards = share_of(settings.worker_index, settings.worker_count)
+
+    def connect_redis(self) -> Redis:
+        """Make a client with connections of its own."""
+        return connect(self.settings.redis_url, _password(self.settings.redis_password_file))
 
     def close(self) -> None:
         """Close the connections."""

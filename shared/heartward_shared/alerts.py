@@ -43,6 +43,7 @@ class AlertKind(StrEnum):
     ANALYSIS_STALLED = auto()
     STORAGE_STALLED = auto()
     NOBODY_WATCHING = auto()
+    DELIVERY_FAILED = auto()
     SENSOR_FAULT = auto()
     CLOCK_WRONG = auto()
     OUTBOX_FILLING = auto()

@@ -97,6 +97,7 @@ def test_open_alerts_come_back_from_sql_when_redis_is_lost(either_cloud):
     patient, board = cloud.admit(), cloud.services.board
     board.open(patient, Finding.at(cloud.clock(), KIND, Source.MONITOR, "No beats."))
     (before,) = cloud.alerts()
+    board.record()
     cloud.services.redis.flushall()
     cloud.clock.advance(3600)
 

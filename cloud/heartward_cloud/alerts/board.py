@@ -157,10 +157,23 @@ class AlertBoard:
         )
         self._redis.xtrim(EVENTS_KEY, minid=oldest_kept, approximate=False)
 
-    def events(self, after: str, count: int) -> list[tuple[str, Alert]]:
+    def events(self, after: str, count: int | None) -> list[tuple[str, Alert]]:
         """The changes that follow an event id, each with its own id."""
         entries = cast("RawEntries", self._redis.xrange(EVENTS_KEY, f"({after}", count=count))
         return [(event_id.decode(), _decode_alert(fields[FIELD])) for event_id, fields in entries]
+
+    def newest_event_id(self) -> str:
+        """The id that only changes yet to come will follow."""
+        entries = cast("RawEntries", self._redis.xrevrange(EVENTS_KEY, count=1))
+        return entries[0][0].decode() if entries else START
+
+    def has_event(self, event_id: str) -> bool:
+        """Whether an event is still kept, and so all that followed it."""
+        return bool(self._redis.xrange(EVENTS_KEY, event_id, event_id))
+
+    def unrecorded(self) -> dict[str, Alert]:
+        """The newest version of each alert whose changes SQL may lack, by id."""
+        return newest_versions(alert for _, alert in self.events(self._marks.get(_RECORDED) or START, None))
 
     def record(self) -> None:
         """Copy the changes that SQL lacks. Anyone may call this at any time."""

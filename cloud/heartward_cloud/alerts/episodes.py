@@ -4,18 +4,34 @@ Each takes a subject's alerts and gives those that change.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
 
 from msgspec import Struct, structs
 
-from heartward_cloud.store.alerts import Alert, Source
+from heartward_cloud.store.alerts import Alert, Change, Source
 from heartward_cloud.store.database import new_id
-from heartward_shared.alerts import AlertKind
+from heartward_shared.alerts import AlertKind, Priority
 from heartward_shared.clock import US_PER_S
 
 # Three times the longest that an urgent alert may take.
 LATE_AFTER_US = 30 * US_PER_S
 # Two analyses of one signal agree to within this, and no two episodes of one kind fit inside it.
 AGREEMENT_US = US_PER_S
+# A rate that hovers about its limit comes back within minutes, while whoever answered it is still near.
+RECURRENCE_US = 300 * US_PER_S
+# Beyond the difference between two strips of one rhythm.
+WORSE_RATE_SHARE = 0.1
+# The kinds that join their episode when they recur, and the way in which the rate gets worse.
+_WORSE_DIRECTION = {
+    AlertKind.BRADYCARDIA: -1,
+    AlertKind.EXTREME_BRADYCARDIA: -1,
+    AlertKind.TACHYCARDIA: 1,
+    AlertKind.EXTREME_TACHYCARDIA: 1,
+    AlertKind.ATRIAL_FIBRILLATION: 1,
+}
+# No user can have this name.
+KNOWN_AF = "known AF"
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -28,6 +44,13 @@ class Finding(Struct, frozen=True, kw_only=True):
     certain_us: int
     ended_us: int | None = None
     beat_times_us: tuple[int, ...] = ()
+    known_af: bool = False
+
+    @property
+    def rate_bpm(self) -> float | None:
+        """The heart rate of the beats behind it."""
+        intervals_us = [later - earlier for earlier, later in pairwise(self.beat_times_us) if later > earlier]
+        return 60 * US_PER_S / median(intervals_us) if intervals_us else None
 
     @classmethod
     def at(cls, now_us: int, kind: AlertKind, source: Source, reason: str) -> "Finding":
@@ -37,11 +60,17 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 def revised(alert: Alert, **changes: object) -> Alert:
     """Make the next version of an alert."""
+    changes.setdefault("change", Change.ENDED if alert.active and changes.get("ended_us") else Change.UPDATED)
     return structs.replace(alert, version=alert.version + 1, **changes)
 
 
+def quieted(alert: Alert, now_us: int) -> Alert:
+    """Make an alert of known AF part of the record only."""
+    return structs.replace(alert, priority=Priority.LOW, acknowledged_us=now_us, acknowledged_by=KNOWN_AF)
+
+
 def _new(subject: str, finding: Finding, now_us: int, *, late: bool) -> Alert:
-    return Alert(
+    alert = Alert(
         id=new_id(),
         subject=subject,
         source=finding.source,
@@ -53,7 +82,32 @@ def _new(subject: str, finding: Finding, now_us: int, *, late: bool) -> Alert:
         late=late,
         reason=finding.reason,
         beat_times_us=finding.beat_times_us,
+        rate_bpm=finding.rate_bpm,
+        waiting_us=now_us,
     )
+    expected = finding.known_af and finding.kind is AlertKind.ATRIAL_FIBRILLATION
+    return quieted(alert, now_us) if expected else alert
+
+
+def _recurs(alert: Alert, finding: Finding) -> bool:
+    """Whether a finding is more of an ended alert's episode, and no worse."""
+    direction = _WORSE_DIRECTION.get(alert.kind)
+    if (
+        direction is None
+        or alert.ended_us is None
+        or finding.onset_us - alert.ended_us > RECURRENCE_US
+        or alert.ended_by is not None
+        or alert.marked_false_us is not None
+        or (
+            alert.kind is AlertKind.ATRIAL_FIBRILLATION
+            and finding.known_af != (alert.acknowledged_by == KNOWN_AF)
+        )
+    ):
+        return False
+    if finding.rate_bpm is None or alert.rate_bpm is None:
+        # A rate that cannot be compared may be worse. AF's own rate has alerts of its own.
+        return alert.kind is AlertKind.ATRIAL_FIBRILLATION
+    return direction * (finding.rate_bpm / alert.rate_bpm - 1) <= WORSE_RATE_SHARE
 
 
 def open_episode(alerts: Sequence[Alert], subject: str, finding: Finding, now_us: int) -> list[Alert]:
@@ -68,14 +122,36 @@ def open_episode(alerts: Sequence[Alert], subject: str, finding: Finding, now_us
     if ends_us and finding.certain_us < last_end_us:
         # A restarted monitor is going over old signal again.
         return []
+    last = max(same, key=lambda alert: alert.ended_us or 0, default=None)
+    if last is not None and _recurs(last, finding):
+        return [
+            revised(
+                last,
+                change=Change.RECURRED,
+                ended_us=None,
+                recurrences=last.recurrences + 1,
+                recurred_us=last_end_us,
+                paused_until_us=None,
+            )
+        ]
     # What goes on after an alert's end is a new episode, so that no acknowledgement hides it.
     fresh = structs.replace(finding, onset_us=last_end_us)
     return [_new(subject, fresh, now_us, late=now_us - finding.certain_us > LATE_AFTER_US)]
 
 
 def worsened(alert: Alert, **changes: object) -> Alert:
-    """Revise an alert for the worse, which needs a new acknowledgement."""
-    return revised(alert, acknowledged_us=None, acknowledged_by=None, **changes)
+    """Revise an alert for the worse, which sounds, escalates and needs acknowledging afresh."""
+    return revised(
+        alert,
+        change=Change.WORSENED,
+        acknowledged_us=None,
+        acknowledged_by=None,
+        paused_until_us=None,
+        waiting_us=None,
+        escalation_step=0,
+        escalated_to=(),
+        **changes,
+    )
 
 
 def close_episode(alerts: Sequence[Alert], kind: AlertKind, source: Source, ended_us: int) -> list[Alert]:
@@ -83,7 +159,10 @@ def close_episode(alerts: Sequence[Alert], kind: AlertKind, source: Source, ende
     return [
         revised(alert, ended_us=ended_us)
         for alert in alerts
-        if alert.active and alert.kind is kind and alert.source is source and ended_us >= alert.onset_us
+        if alert.active
+        and alert.kind is kind
+        and alert.source is source
+        and ended_us >= (alert.recurred_us or alert.onset_us)
     ]
 
 
@@ -114,7 +193,7 @@ def fill_in_episode(
     # An open alert is the live monitor's to end, and a clinician's end stands.
     if alert.ended_us is not None and alert.ended_by is None and len(overlapping) == 1:
         cut_short = end_us > alert.ended_us + AGREEMENT_US
-        overran = recovered and end_us < alert.ended_us - AGREEMENT_US
+        overran = recovered and (alert.recurred_us or 0) <= end_us < alert.ended_us - AGREEMENT_US
         if cut_short or overran:
             changes["ended_us"] = finding.ended_us
     return [revised(alert, **changes)] if changes else []
@@ -124,7 +203,7 @@ def acknowledge(alert: Alert, user_name: str, now_us: int) -> list[Alert]:
     """Note that someone has seen an alert. The first to do so stays on record."""
     if alert.acknowledged_us is not None:
         return []
-    return [revised(alert, acknowledged_us=now_us, acknowledged_by=user_name)]
+    return [revised(alert, change=Change.ACKNOWLEDGED, acknowledged_us=now_us, acknowledged_by=user_name)]
 
 
 def end_by_hand(alert: Alert, user_name: str, now_us: int) -> list[Alert]:

@@ -1,18 +1,19 @@
 """Who is calling, and what they may see. Every route but sign-in and health depends on one of these."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from heartward_cloud.api.auditing import READS, note_caller, note_patients
 from heartward_cloud.api.fields import PathId
-from heartward_cloud.buffer.client import REDIS_OUTAGE
 from heartward_cloud.errors import NotFoundError
+from heartward_cloud.people.bearers import find_bearer
 from heartward_cloud.services import Services
 from heartward_cloud.store import patients, users
+from heartward_cloud.store.alerts import Alert
 from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_cloud.store.patients import Patient
 from heartward_cloud.store.users import Bearer, Role, User
@@ -46,21 +47,15 @@ async def _token_digest(
 TokenDigest = Annotated[str, Depends(_token_digest)]
 
 
-def find_bearer(services: Services, digest: str) -> Bearer | None:
-    """Look a token up. While SQL is down, what SQL last said of it holds, so alerts can still be answered."""
-    try:
-        with services.database.read() as connection:
-            bearer = users.find_bearer(connection, digest)
-    except SQL_OUTAGE:
-        if (remembered := services.buffer.bearers.get(digest)) is None:
-            raise
-        return remembered
-    with suppress(*REDIS_OUTAGE):
-        if bearer is None:
-            services.buffer.bearers.remove([digest])
-        else:
-            services.buffer.bearers.put({digest: bearer})
+def _caller(services: Cloud, digest: TokenDigest) -> Bearer:
+    bearer = find_bearer(services, digest)
+    if bearer is None:
+        raise unauthorized("the token is wrong, expired or revoked")
+    note_caller(bearer.user.name)
     return bearer
+
+
+Caller = Annotated[Bearer, Depends(_caller)]
 
 
 class Allow:
@@ -69,14 +64,13 @@ class Allow:
     def __init__(self, *roles: Role) -> None:
         self.roles = roles
 
-    def __call__(self, services: Cloud, digest: TokenDigest) -> User:
-        """Check the token and the role."""
-        bearer = find_bearer(services, digest)
-        if bearer is None or (bearer.expires_us is not None and bearer.expires_us <= services.clock()):
-            raise unauthorized("the token is wrong, expired or revoked")
-        if bearer.user.role not in self.roles:
+    async def __call__(self, request: Request, caller: Caller) -> User:
+        """Check the role, and that a read-only key only reads."""
+        if caller.user.role not in self.roles:
             raise HTTPException(HTTPStatus.FORBIDDEN, f"this needs the role {' or '.join(self.roles)}")
-        return bearer.user
+        if caller.token.read_only and request.method not in READS:
+            raise HTTPException(HTTPStatus.FORBIDDEN, "this key can only read")
+        return caller.user
 
 
 Anyone = Annotated[User, Depends(Allow(*Role))]
@@ -92,8 +86,17 @@ def may_see(user: User, patient: Patient) -> bool:
     return user.wards is None or patient.ward in user.wards
 
 
+def may_see_alert(user: User, alert: Alert, patient: Patient | None) -> bool:
+    """An alert goes with its patient. One about no patient is for all staff."""
+    if patient is not None:
+        return may_see(user, patient)
+    return user.role is not Role.PATIENT and (alert.patient_id is None or user.wards is None)
+
+
 def find_patients(services: Services, ids: Collection[str]) -> dict[str, Patient]:
     """Look patients up; while SQL is down, the admitted ones are still found."""
+    if not ids:
+        return {}
     try:
         with services.database.read() as connection:
             return {patient.id: patient for patient in patients.search(connection, ids=ids)}
@@ -105,6 +108,7 @@ def find_patients(services: Services, ids: Collection[str]) -> dict[str, Patient
 def visible_patient(services: Services, user: User, patient_id: str) -> Patient:
     """Give a patient whom the user may see. Any other is as good as absent."""
     patient = find_patients(services, [patient_id]).get(patient_id)
+    note_patients([patient.id] if patient else [])
     if patient is None or not may_see(user, patient):
         raise NotFoundError(f"there is no patient {patient_id}")
     return patient

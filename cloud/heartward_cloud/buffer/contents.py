@@ -67,6 +67,13 @@ class Heartbeat(Struct, frozen=True):
     stopped: bool = False
 
 
+class Watching(Struct, frozen=True):
+    """A member of staff's stream was open at `time_us`, for these wards or, if None, for all."""
+
+    time_us: int
+    wards: tuple[str, ...] | None
+
+
 def reading_key(device_id: str, kind: str) -> str:
     """Where `Buffer.readings` keeps a device's newest reading of one kind."""
     return f"{device_id} {kind}"
@@ -92,5 +99,7 @@ class Buffer:
         self.reports: Table[DatedReport] = Table(redis, "reports", DatedReport)
         # By `role:index`.
         self.heartbeats: Table[Heartbeat] = Table(redis, "heartbeats", Heartbeat)
+        # By stream.
+        self.watching: Table[Watching] = Table(redis, "watching", Watching)
         # By token digest. Consulted only while SQL is down.
         self.bearers: Table[Bearer] = Table(redis, "bearers", Bearer)

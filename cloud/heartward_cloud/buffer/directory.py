@@ -11,7 +11,7 @@ from heartward_cloud.buffer.streams import shard_of
 from heartward_cloud.buffer.tables import Table
 from heartward_cloud.store import assignments, counters, patients, senders
 from heartward_cloud.store.assignments import Assignment
-from heartward_cloud.store.database import Database
+from heartward_cloud.store.database import SQL_OUTAGE, Database
 from heartward_cloud.store.patients import Patient
 from heartward_cloud.store.senders import Device, Gateway
 from heartward_shared.clock import US_PER_S, Clock
@@ -81,6 +81,16 @@ class DirectoryCache:
         if self._held is None:
             self._held = Directory(self._load())
         return self._held
+
+    def last_known(self, patient_id: str | None) -> Patient | None:
+        """Find a patient without SQL if they are admitted, and otherwise in SQL if that is up."""
+        if patient_id is None:
+            return None
+        if (patient := (self._held or self.get()).patients.get(patient_id)) is not None:
+            return patient
+        with suppress(*SQL_OUTAGE), self._database.read() as connection:
+            return next(iter(patients.search(connection, ids=[patient_id])), None)
+        return None
 
     def publish(self) -> None:
         """Copy the register to Redis if it has changed, or if Redis has lost it."""

@@ -195,8 +195,10 @@ class LiveMonitor(Worker):
                     patient_id, change.kind, Source.MONITOR, min(change.ended_us, now_us)
                 )
             elif change.kind not in self._excused(directory, patient_id):
+                known_af = patient_id in directory.patients and directory.patients[patient_id].known_af
                 self.services.board.open(
-                    patient_id, structs.replace(change, onset_us=min(change.onset_us, now_us))
+                    patient_id,
+                    structs.replace(change, onset_us=min(change.onset_us, now_us), known_af=known_af),
                 )
             self._changes.popleft()
 

@@ -122,14 +122,15 @@ class Reviewer(Worker):
         board.record()
         with self.services.database.read() as connection:
             known = alerts.during(connection, min(each.onset_us for each in found), now_us, patient_id)
-            admitted = patients.get(connection, patient_id).discharged_us is None
+            patient = patients.get(connection, patient_id)
+        admitted = patient.discharged_us is None
         for finding in found:
             recovered = finding.ended_us is not None and finding.ended_us < end_us
             ended_us = finding.ended_us or went_on_from_us or (None if admitted else end_us)
             rule = partial(
                 episodes.fill_in_episode,
                 subject=patient_id,
-                finding=structs.replace(finding, ended_us=ended_us),
+                finding=structs.replace(finding, ended_us=ended_us, known_af=patient.known_af),
                 now_us=now_us,
                 recovered=recovered,
             )

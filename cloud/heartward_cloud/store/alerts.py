@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable
 from enum import StrEnum, auto
 
-from msgspec import Struct, structs
+import msgspec
+from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, select, tuple_
 
 from heartward_cloud.store.database import as_record, upsert
@@ -17,13 +18,35 @@ class Source(StrEnum):
     MONITOR = auto()
     WATCH = auto()
     DIAGNOSIS = auto()
+    NOTIFY = auto()
+
+
+class Change(StrEnum):
+    """What made a version of an alert."""
+
+    RAISED = auto()
+    WORSENED = auto()
+    RECURRED = auto()
+    ESCALATED = auto()
+    ACKNOWLEDGED = auto()
+    ENDED = auto()
+    UPDATED = auto()
+
+
+class Comment(Struct, frozen=True):
+    """A clinician's note on an alert."""
+
+    by: str
+    time_us: int
+    text: str
 
 
 class Alert(Struct, frozen=True, kw_only=True):
     """One episode as it stands. Every change raises `version`, so the newest copy always wins.
 
     `subject` is a patient's id, or has a colon, as in `gateway:north-1` and `system:monitor`.
-    `ended_by` names the clinician, if one ended it.
+    `ended_by` names the clinician, if one ended it. `rate_bpm` is the heart rate that raised it.
+    Escalation is timed from `waiting_us`, which is None until the notifier has seen a worsening.
     """
 
     id: str
@@ -41,6 +64,17 @@ class Alert(Struct, frozen=True, kw_only=True):
     late: bool = False
     reason: str
     beat_times_us: tuple[int, ...] = ()
+    change: Change = Change.RAISED
+    rate_bpm: float | None = None
+    recurrences: int = 0
+    recurred_us: int | None = None
+    comments: tuple[Comment, ...] = ()
+    marked_false_us: int | None = None
+    marked_false_by: str | None = None
+    paused_until_us: int | None = None
+    waiting_us: int | None = None
+    escalation_step: int = 0
+    escalated_to: tuple[str, ...] = ()
 
     @property
     def patient_id(self) -> str | None:
@@ -62,6 +96,7 @@ class AlertFilter(Struct, frozen=True, kw_only=True):
     priority: Priority | None = None
     active: bool | None = None
     acknowledged: bool | None = None
+    marked_false: bool | None = None
     since_us: int | None = None
     before: tuple[int, str] | None = None
 
@@ -76,10 +111,9 @@ class AlertFilter(Struct, frozen=True, kw_only=True):
             yield column.subject.in_(on_wards) | column.subject.contains(":")
         if self.active is not None:
             yield column.ended_us.is_(None) if self.active else column.ended_us.is_not(None)
-        if self.acknowledged is not None:
-            yield (
-                column.acknowledged_us.is_not(None) if self.acknowledged else column.acknowledged_us.is_(None)
-            )
+        for name in ("acknowledged", "marked_false"):
+            if (wanted := getattr(self, name)) is not None:
+                yield column[f"{name}_us"].is_not(None) if wanted else column[f"{name}_us"].is_(None)
         if self.since_us is not None:
             yield column.raised_us >= self.since_us
         if self.before is not None:
@@ -94,6 +128,7 @@ class AlertFilter(Struct, frozen=True, kw_only=True):
             and self.priority in (None, alert.priority)
             and self.active in (None, alert.active)
             and self.acknowledged in (None, alert.acknowledged_us is not None)
+            and self.marked_false in (None, alert.marked_false_us is not None)
             and (self.since_us is None or alert.raised_us >= self.since_us)
             and (self.before is None or (alert.raised_us, alert.id) < self.before)
         )
@@ -106,7 +141,7 @@ def newest_versions(copies: Iterable[Alert]) -> dict[str, Alert]:
 
 def record(connection: Connection, changed: Iterable[Alert]) -> None:
     """Store alerts. A repeat or an older version changes nothing."""
-    rows = [structs.asdict(alert) for _, alert in sorted(newest_versions(changed).items())]
+    rows = [msgspec.to_builtins(alert) for _, alert in sorted(newest_versions(changed).items())]
     if rows:
         insert = upsert(connection, alerts)
         newer = alerts.c.version < insert.excluded.version

@@ -31,6 +31,7 @@ class Patient(Struct, frozen=True, kw_only=True):
     discharged_us: int | None = None
     standby_until_us: int | None = None
     limits: dict[str, float] = {}
+    known_af: bool = False
 
     def on_standby(self, now_us: int) -> bool:
         """Whether a clinician has said that no signal is expected just now."""

@@ -42,6 +42,7 @@ patients = Table(
     Column("discharged_us", BigInteger),
     Column("standby_until_us", BigInteger),
     Column("limits", JSON, nullable=False),
+    Column("known_af", Boolean, nullable=False),
     Index("patients_by_admission", "admitted_us", "id"),
 )
 Index(
@@ -145,6 +146,17 @@ alerts = Table(
     Column("late", Boolean, nullable=False),
     Column("reason", Text, nullable=False),
     Column("beat_times_us", JSON, nullable=False),
+    Column("change", Text, nullable=False),
+    Column("rate_bpm", Float),
+    Column("recurrences", Integer, nullable=False),
+    Column("recurred_us", BigInteger),
+    Column("comments", JSON, nullable=False),
+    Column("marked_false_us", BigInteger, index=True),
+    Column("marked_false_by", Text),
+    Column("paused_until_us", BigInteger),
+    Column("waiting_us", BigInteger),
+    Column("escalation_step", Integer, nullable=False),
+    Column("escalated_to", JSON, nullable=False),
     Index("alerts_by_time", "raised_us", "id"),
     Index("alerts_by_subject", "subject", "raised_us", "id"),
     Index("alerts_by_kind", "kind", "raised_us", "id"),
@@ -161,6 +173,7 @@ users = Table(
     Column("wards", JSON(none_as_null=True)),
     Column("patient_id", ForeignKey("patients.id")),
     Column("disabled_us", BigInteger),
+    Column("email", Text),
 )
 
 tokens = Table(
@@ -170,4 +183,79 @@ tokens = Table(
     Column("user_name", ForeignKey("users.name"), nullable=False, index=True),
     Column("issued_us", BigInteger, nullable=False),
     Column("expires_us", BigInteger),
+    Column("kind", Text, nullable=False),
+    Column("label", Text),
+    Column("read_only", Boolean, nullable=False),
+)
+
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name_digest", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("time_us", BigInteger, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("time_us", BigInteger, nullable=False),
+    Column("user_name", Text),
+    Column("address", Text),
+    Column("action", Text, nullable=False),
+    Column("status", Integer),
+    Column("patient_ids", Text, nullable=False),
+    Column("details", Text),
+    Index("audit_by_time", "time_us", "id"),
+    Index("audit_by_user", "user_name", "time_us", "id"),
+)
+
+observations = Table(
+    "observations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("patient_id", ForeignKey("patients.id"), nullable=False),
+    Column("time_us", BigInteger, nullable=False),
+    Column("entered_by", Text, nullable=False),
+    Column("entered", JSON, nullable=False),
+    Index("observations_by_patient", "patient_id", "time_us", "id"),
+)
+
+contacts = Table(
+    "contacts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("secret", Text),
+    Column("wards", JSON(none_as_null=True)),
+    Column("lowest_priority", Text, nullable=False),
+    Column("with_names", Boolean, nullable=False),
+)
+
+chains = Table(
+    "chains",
+    metadata,
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("ward", Text),
+    Column("priority", Text, nullable=False),
+    Column("steps", JSON, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("recipient", Text, nullable=False),
+    Column("alert_id", Text, nullable=False),
+    Column("priority", Text, nullable=False),
+    Column("queued_us", BigInteger, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("attempts", Integer, nullable=False),
+    Column("cause", Text),
+    Index("deliveries_by_time", "queued_us", "id"),
 )

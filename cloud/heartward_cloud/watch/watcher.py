@@ -13,6 +13,7 @@ from heartward_cloud.buffer.contents import DatedReport
 from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.tables import Table
 from heartward_cloud.enrolment import renew_ward_certificates
+from heartward_cloud.people import audit
 from heartward_cloud.services import Services
 from heartward_cloud.store import alerts, counters
 from heartward_cloud.store.alerts import Alert, Source
@@ -116,6 +117,7 @@ class Watcher(Worker):
                 self._has_seen_sql = True
             services.directory.publish()
             services.board.record()
+            audit.record(services)
             # A write, because a full disk still allows reads.
             if self._sql_down_us is not None or self._alive.due():
                 with services.database.write() as connection:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from heartward_analysis.vitals import VitalLimits
 from heartward_cloud.api.access import Anyone, Cloud, PatientToChange, PatientToRead, Staff, may_see
+from heartward_cloud.api.auditing import note_patients
 from heartward_cloud.api.fields import (
     DEFAULT_PAGE_SIZE,
     TIME_AND_ID,
@@ -82,10 +83,12 @@ class PatientView(BaseModel):
     discharged_at: datetime | None
     monitoring: Monitoring | None = Field(description="Null once discharged.")
     standby_until: datetime | None
+    known_af: bool = Field(description="If so, AF is recorded without sounding.")
 
 
 def views_of(services: Services, found: list[Patient]) -> list[PatientView]:
     """Show patients."""
+    note_patients(patient.id for patient in found)
     directory, now_us = services.directory.get(), services.clock()
     return [
         PatientView(
@@ -97,6 +100,7 @@ def views_of(services: Services, found: list[Patient]) -> list[PatientView]:
             ward=patient.ward,
             bed=patient.bed,
             simulated=patient.simulated,
+            known_af=patient.known_af,
             admitted_at=at(patient.admitted_us),
             discharged_at=at(patient.discharged_us),
             monitoring=monitoring_of(directory, patient, now_us) if patient.discharged_us is None else None,

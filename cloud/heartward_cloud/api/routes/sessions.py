@@ -1,21 +1,30 @@
-"""Signing in and out."""
+"""Signing in and out, and a user's own account."""
 
-from contextlib import suppress
 from datetime import datetime
 from http import HTTPStatus
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends, HTTPException, Request
 from pydantic import BaseModel, Field
 
-from heartward_cloud.api.access import Anyone, Cloud, TokenDigest, unauthorized
+from heartward_cloud.api.access import Anyone, Caller, Cloud, unauthorized
+from heartward_cloud.api.auditing import note_caller
 from heartward_cloud.api.fields import Body, Line, at
-from heartward_cloud.buffer.client import REDIS_OUTAGE
+from heartward_cloud.api.routes.users import NewPassword, TokenView, UserView, token_view, user_view
+from heartward_cloud.people.bearers import SCREEN_IDLE_US, SESSION_US, changing_access
+from heartward_cloud.people.sign_in import ThrottledError, check_password
+from heartward_cloud.services import Services
 from heartward_cloud.store import users
-from heartward_shared.clock import US_PER_S
+from heartward_cloud.store.users import TokenKind
 
 router = APIRouter(tags=["sessions"])
-# A long shift.
-SESSION_US = 14 * 3600 * US_PER_S
+
+
+async def _address(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+Address = Annotated[str, Depends(_address)]
 
 
 class SignIn(Body):
@@ -23,6 +32,10 @@ class SignIn(Body):
 
     name: Line = Field(examples=["doctor"])
     password: str = Field(max_length=1000)
+    screen: bool = Field(
+        False,
+        description="For a wall screen: it stays signed in while in use, with a nurse's rights at most.",
+    )
 
 
 class Session(BaseModel):
@@ -32,22 +45,62 @@ class Session(BaseModel):
     expires_at: datetime
 
 
+class Me(UserView):
+    """The caller, with the rights that their token gives."""
+
+    token: TokenView
+
+
+class PasswordChange(Body):
+    """The password in use, and the next."""
+
+    password: str = Field(max_length=1000)
+    new_password: NewPassword
+
+
+def _passes(services: Services, name: str, password: str, address: str) -> bool:
+    try:
+        return check_password(services, name, password, address)
+    except ThrottledError as error:
+        raise HTTPException(
+            HTTPStatus.TOO_MANY_REQUESTS, str(error), {"Retry-After": str(error.wait_s)}
+        ) from None
+
+
 @router.post("/sessions", status_code=HTTPStatus.CREATED)
-def sign_in(services: Cloud, body: SignIn) -> Session:
+def sign_in(services: Cloud, address: Address, body: SignIn) -> Session:
     """Trade a name and password for a token."""
+    passed = _passes(services, body.name, body.password, address)
     with services.database.read() as connection:
-        if not users.check_password(connection, body.name, body.password):
-            raise unauthorized("the name or password is wrong")
+        note_caller(body.name if users.find(connection, body.name) else None)
+    if not passed:
+        raise unauthorized("the name or password is wrong")
     now_us = services.clock()
+    kind, life_us = (TokenKind.SCREEN, SCREEN_IDLE_US) if body.screen else (TokenKind.SESSION, SESSION_US)
     with services.database.write() as connection:
-        token = users.issue_token(connection, now_us, body.name, now_us + SESSION_US)
-    return Session(token=token, expires_at=at(now_us + SESSION_US))
+        token = users.issue_token(connection, now_us, body.name, now_us + life_us, kind=kind, label=address)
+    return Session(token=token, expires_at=at(now_us + life_us))
 
 
 @router.delete("/sessions/current", status_code=HTTPStatus.NO_CONTENT)
-def sign_out(services: Cloud, _user: Anyone, digest: TokenDigest) -> None:
+def sign_out(services: Cloud, user: Anyone, caller: Caller) -> None:
     """Revoke the token that this request carries."""
-    with services.database.write() as connection:
-        users.revoke_token(connection, digest)
-    with suppress(*REDIS_OUTAGE):
-        services.buffer.bearers.remove([digest])
+    with changing_access(services, user.name) as connection:
+        users.revoke_token(connection, user.name, caller.token.id)
+
+
+@router.get("/me")
+def read_me(user: Anyone, caller: Caller) -> Me:
+    """Say whom the token stands for."""
+    return Me(**dict(user_view(user)), token=token_view(caller.token))
+
+
+@router.put("/me/password", status_code=HTTPStatus.NO_CONTENT)
+def change_password(
+    services: Cloud, user: Anyone, caller: Caller, address: Address, body: PasswordChange
+) -> None:
+    """Change one's own password. Every other session and screen that it signed in is signed out."""
+    if not _passes(services, user.name, body.password, address):
+        raise HTTPException(HTTPStatus.FORBIDDEN, "the password in use is wrong")
+    with changing_access(services, user.name) as connection:
+        users.set_password(connection, user.name, body.new_password, keep_digest=caller.token.digest)

@@ -26,8 +26,20 @@ def upgrade() -> None:
         sa.Column("late", sa.Boolean(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("beat_times_us", sa.JSON(), nullable=False),
+        sa.Column("change", sa.Text(), nullable=False),
+        sa.Column("rate_bpm", sa.Float(), nullable=True),
+        sa.Column("recurrences", sa.Integer(), nullable=False),
+        sa.Column("recurred_us", sa.BigInteger(), nullable=True),
+        sa.Column("comments", sa.JSON(), nullable=False),
+        sa.Column("marked_false_us", sa.BigInteger(), nullable=True),
+        sa.Column("marked_false_by", sa.Text(), nullable=True),
+        sa.Column("paused_until_us", sa.BigInteger(), nullable=True),
+        sa.Column("waiting_us", sa.BigInteger(), nullable=True),
+        sa.Column("escalation_step", sa.Integer(), nullable=False),
+        sa.Column("escalated_to", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index(op.f("ix_alerts_marked_false_us"), "alerts", ["marked_false_us"], unique=False)
     op.create_index("alerts_by_end", "alerts", ["ended_us", "raised_us", "id"], unique=False)
     op.create_index("alerts_by_kind", "alerts", ["kind", "raised_us", "id"], unique=False)
     op.create_index("alerts_by_priority", "alerts", ["priority", "raised_us", "id"], unique=False)
@@ -105,6 +117,7 @@ def upgrade() -> None:
         sa.Column("discharged_us", sa.BigInteger(), nullable=True),
         sa.Column("standby_until_us", sa.BigInteger(), nullable=True),
         sa.Column("limits", sa.JSON(), nullable=False),
+        sa.Column("known_af", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
@@ -152,6 +165,7 @@ def upgrade() -> None:
         sa.Column("wards", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("patient_id", sa.Text(), nullable=True),
         sa.Column("disabled_us", sa.BigInteger(), nullable=True),
+        sa.Column("email", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["patient_id"],
             ["patients.id"],
@@ -164,6 +178,9 @@ def upgrade() -> None:
         sa.Column("user_name", sa.Text(), nullable=False),
         sa.Column("issued_us", sa.BigInteger(), nullable=False),
         sa.Column("expires_us", sa.BigInteger(), nullable=True),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("read_only", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["user_name"],
             ["users.name"],

@@ -1,0 +1,1 @@
+"""Signing in, tokens, and the record of who saw and changed what."""
