@@ -57,12 +57,16 @@ def demo(
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        from heartward.launcher.forking import prepare_forks
+
+        api_port = _api_port(port)
+        prepare_forks()  # Before the imports below, so that both cores work.
+
         from heartward.launcher.demo import run_demo
         from heartward.launcher.system import LocalSystem
         from heartward_shared.formats import read_recording
         from heartward_simulators.ward import plan_ward
 
-        api_port = _api_port(port)
         read = partial(read_recording, lead=lead, sample_rate_hz=sample_rate, unit=unit)
         ward = plan_ward(patients, scenarios=scenario or (), replays=replay or (), ble=ble, read=read)
         chosen = [("patients", patients), ("lead", lead), ("sample-rate", sample_rate), ("unit", unit)]

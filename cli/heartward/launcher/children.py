@@ -4,9 +4,11 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from heartward.launcher.forking import ForkedCommand
 
 # The first restart is immediate. A child that keeps dying waits longer each time, up to the cap.
 RESTART_DELAYS_S = (0.0, 0.5, 1.0, 2.0, 5.0)
@@ -22,18 +24,27 @@ MAX_LOG_BYTES = 20_000_000
 _GUARD = ("/bin/sh", "-c", "read _; kill -s KILL 0")
 
 
-class Child:
-    """One named command, with its output in a log file."""
+# Starts a process, given its log and the process group to join.
+Spawn = Callable[[Path, int], "subprocess.Popen[bytes] | ForkedCommand"]
 
-    def __init__(
-        self, name: str, command: Sequence[str | Path], logs: Path, environment: Mapping[str, str]
-    ) -> None:
+
+def run_program(command: Sequence[str | Path], log: Path, group: int) -> "subprocess.Popen[bytes]":
+    """With its command bound, a `Spawn` for any program."""
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=group
+        )
+
+
+class Child:
+    """One named process, with its output in a log file."""
+
+    def __init__(self, name: str, spawn: Spawn, logs: Path) -> None:
         self.name = name
         self.log = logs / f"{name}.log"
         self.deaths = 0
         self._quick_deaths = 0
-        self._command = command
-        self._environment = environment
+        self._spawn = spawn
         self._start()
 
     @property
@@ -63,7 +74,7 @@ class Child:
 
     def ask_to_stop(self) -> None:
         """Send SIGTERM without waiting."""
-        self._process.send_signal(signal.SIGTERM)
+        self._process.terminate()
 
     def end(self, deadline_s: float) -> None:
         """Wait for the child until the monotonic clock reads `deadline_s`, then kill what is left."""
@@ -80,15 +91,7 @@ class Child:
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
-        with self.log.open("ab") as log:
-            self._process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=self._environment,
-                process_group=self._guard.pid,
-            )
+        self._process = self._spawn(self.log, self._guard.pid)
         self._started_s = time.monotonic()
         self._restart_at_s: float | None = None
 
@@ -96,6 +99,7 @@ class Child:
         # The guard is not yet waited for, so its id cannot have passed to another group.
         with suppress(ProcessLookupError):
             os.killpg(self._guard.pid, signal.SIGKILL)
+        self._process.kill()  # A fork may not have joined the group yet.
         self._guard.communicate()
         self._process.wait()
 

@@ -8,13 +8,16 @@ import sys
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from msgspec import structs
 
 from heartward.launcher import seeding
-from heartward.launcher.children import Child, stop_all
+from heartward.launcher.children import Child, Spawn, run_program, stop_all
+from heartward.launcher.forking import ForkedCommand, prepare_forks
 from heartward.launcher.programs import find_program
 from heartward_cloud.services import Services
 from heartward_cloud.settings import ENV_PREFIX, Settings, load_settings
@@ -29,14 +32,9 @@ from heartward_shared.private_files import write_private
 logger = logging.getLogger(__name__)
 
 GATEWAYS = ("gateway-1", "gateway-2")
-# The way of the data, so that each can hand on what it holds. Any other child stops before these.
-STOP_ORDER = (
-    ("ingest", "api"),
-    ("monitor", "review", "diagnosis"),
-    ("archive",),
-    ("watch", "broker"),
-    ("redis",),
-)
+# The way of the data, so that each can hand on what it holds. Any other child stops before these,
+# and with them the watch, which would take the stop for an outage.
+STOP_ORDER = (("ingest", "api"), ("monitor", "review", "diagnosis"), ("archive", "broker"))
 # Minutes of frames for thousands of patients. When it is full, gateways keep theirs.
 REDIS_MEMORY_MB = 512
 TEND_INTERVAL_S = 0.1
@@ -50,6 +48,7 @@ _UNSET = (
     "api_certificate_file",
     "api_key_file",
 )
+_UNWATCHED = f"{ENV_PREFIX}UNWATCHED_AFTER_S"
 
 
 class LocalSystem:
@@ -69,6 +68,7 @@ class LocalSystem:
         self.gateway_urls = [f"mqtt://{LOOPBACK}:{self._ports[name]}" for name in GATEWAYS]
 
     def __enter__(self) -> Self:
+        prepare_forks()
         with ExitStack() as stack:
             self._claim_folder(stack)
             self.services = stack.enter_context(closing(Services(self._configure())))
@@ -84,13 +84,13 @@ class LocalSystem:
 
     def start(self, name: str, *arguments: str | Path) -> None:
         """Run a `heartward` subcommand under a name."""
-        self._spawn(name, [sys.executable, "-P", "-m", "heartward", *arguments])
+        self._add(name, partial(run_program, [sys.executable, "-P", "-m", "heartward", *arguments]))
 
     def start_cloud(self) -> None:
         """Start the broker and the workers, all but the watch."""
-        self.start("broker", "cloud", "broker", "--state-dir", self.folder / "broker")
+        self._start_cloud_process("broker", f"--state-dir={self.folder / 'broker'}")
         for name in ROLES:
-            self.start(name, "cloud", name)
+            self._start_cloud_process(name)
 
     def start_gateways(self, cloud_port: int | None = None) -> None:
         """Enrol and start the gateways, which dial the cloud's broker or else `cloud_port`."""
@@ -104,7 +104,7 @@ class LocalSystem:
 
     def start_watch(self) -> None:
         """Start the watch. Started any sooner than the senders, it would take their start for silence."""
-        self.start("watch", "cloud", "watch")
+        self._start_cloud_process("watch")
 
     def workers_run(self) -> bool:
         """Whether every worker started so far has made progress."""
@@ -173,13 +173,13 @@ class LocalSystem:
         }
 
     def _configure(self) -> Settings:
-        """Make the children's environment, and save it for a shell that runs `heartward admin`."""
+        """Make the cloud's environment, and save it for a shell that runs `heartward admin`."""
         values: dict[str, Any] = dict.fromkeys(_UNSET) | self._places()
         ours = {f"{ENV_PREFIX}{name.upper()}": value or "" for name, value in values.items()}
         lines = (f"export {name}={shlex.quote(value)}\n" for name, value in ours.items())
         write_private(self.folder / "env", "".join(lines).encode())
-        # A dozen processes share the cores, so more threads in each would only contend.
-        self._environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | ours
+        # Whoever tries the demo with curl has no console open, and needs no alert to say so.
+        self._environment = {_UNWATCHED: os.environ.get(_UNWATCHED, "0")} | ours
         return load_settings(**values)
 
     def _start_redis(self) -> None:
@@ -193,15 +193,27 @@ class LocalSystem:
             'save ""',
         ]
         write_private(folder / "redis.conf", "\n".join(lines).encode())
-        self._spawn("redis", [find_program("redis-server"), folder / "redis.conf", "--dir", folder])
+        command = [find_program("redis-server"), folder / "redis.conf", "--dir", folder]
+        self._add("redis", partial(run_program, command))
 
-    def _spawn(self, name: str, command: Sequence[str | Path]) -> None:
-        self.children[name] = Child(name, command, self.folder / "logs", self._environment)
+    def _start_cloud_process(self, name: str, *options: str) -> None:
+        self._add(name, partial(ForkedCommand, ["cloud", name, *options], self._environment))
+
+    def _add(self, name: str, spawn: Spawn) -> None:
+        self.children[name] = Child(name, spawn, self.folder / "logs")
 
     def _stop(self) -> None:
-        first = self.children.keys() - {name for group in STOP_ORDER for name in group}
-        for group in (first, *STOP_ORDER):
-            stop_all([self.children[name] for name in group if name in self.children])
+        first = self.children.keys() - {"redis", *chain(*STOP_ORDER)}
+        try:
+            for group in (first, *STOP_ORDER):
+                self._stop_group(group)
+            with suppress(*OUTAGE):
+                self.services.board.record()
+        finally:
+            self._stop_group(["redis"])
+
+    def _stop_group(self, names: Collection[str]) -> None:
+        stop_all([child for name, child in self.children.items() if name in names])
 
 
 def _distinct_ports(names: Sequence[str], taken: int) -> dict[str, int]:
