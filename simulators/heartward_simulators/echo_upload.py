@@ -15,14 +15,16 @@ POLL_S = 3.0
 
 
 async def answer_echo_request(api: httpx.AsyncClient, scenario: Scenario, upload: EchoUpload) -> None:
-    """Wait for an echo to be asked for, and upload one. The API may be down meanwhile."""
+    """Wait for an echo to be asked for, and upload one unless an earlier run did. The API may be down."""
     last_cause = ""
     while True:
         try:
             patient_id = await _find_patient(api, scenario.patient.record_number)
-            request = {"patient_id": patient_id, "kind": AlertKind.ECHO_RECOMMENDED.value, "active": True}
-            while not await _items(api, "alerts", **request):  # noqa: ASYNC110 (it polls another process)
+            wanted = {"patient_id": patient_id, "kind": AlertKind.ECHO_RECOMMENDED.value}
+            while not (requests := await _items(api, "alerts", **wanted)):  # noqa: ASYNC110 (another process)
                 await asyncio.sleep(POLL_S)
+            if all(request["ended_at"] for request in requests):
+                return
             files = await asyncio.to_thread(_draw, upload, scenario.seed)
             (await api.post(f"patients/{patient_id}/echo-studies", files=files)).raise_for_status()
         except (httpx.HTTPError, LookupError) as error:

@@ -112,10 +112,12 @@ class Heart:
         return times_s[present], origins[present], p_times_s[present & ~pvc & ~pac], p_times_s[present & pac]
 
     def _ectopic(self, field: str, stream: int, numbers: Indices, even_s: Floats) -> NDArray[np.bool_]:
-        """Single early beats: a drawn beat that follows another is dropped, so draw a few more."""
-        share = self._timeline.at(field, even_s) / 100
-        drawn = self._noise.uniform(stream, numbers) < 0.5 - np.sqrt(np.maximum(0.25 - share, 0))
-        return np.asarray(drawn & ~np.roll(drawn, 1))
+        """One early beat at a random place in each stretch, but never its last, so no two are adjacent."""
+        percent = self._timeline.at(field, even_s)
+        length = 100 / np.where(percent > 0, percent, 1)
+        stretches = (numbers // length).astype(np.int64)
+        places = self._noise.uniform(stream, stretches) * (np.floor(length) - 1)
+        return np.asarray((percent > 0) & (numbers == np.ceil(stretches * length) + np.floor(places)))
 
     def _fibrillating(self, numbers: Indices) -> Floats:
         """The AV node's recovery, then a skewed wait: intervals that vary by about 22%."""

@@ -32,8 +32,10 @@ async def run_ward(
 ) -> None:
     """Stream until cancelled. `credentials` holds `<device id>.json` for each device."""
     devices = [device for patient in ward for device in patient.devices.values()]
-    # Before any node says that it is there, since this may take seconds.
+    # Before any node says that it is there, since importing SciPy's filters or Bumble takes a second.
     wearers = {patient.key: _wearer(patient) for patient in ward if not patient.over_ble}
+    if len(wearers) < len(ward):
+        from heartward_simulators.bluetooth.wearer import wear_sensors
     async with AsyncExitStack() as stack:
         files = (credentials / f"{device}.json" for device in devices)
         nodes = {node.device: node for node in stack.enter_context(open_nodes(files, gateways, state_dir))}
@@ -49,7 +51,8 @@ async def run_ward(
             if api and scenario.echo_upload:
                 tasks.create_task(answer_echo_request(api, scenario, scenario.echo_upload))
             if patient.over_ble:
-                tasks.create_task(_wear_bluetooth(scenario, patient.devices, nodes))
+                worn = {sensor: nodes[device] for sensor, device in patient.devices.items()}
+                tasks.create_task(wear_sensors(SyntheticPatient(scenario), worn))
         logger.info("simulating %d patients on %d nodes", len(ward), len(nodes))
 
 
@@ -57,17 +60,10 @@ def _wearer(patient: SimulatedPatient) -> Wearer:
     source = patient.source
     if isinstance(source, Scenario):
         return Wearer(SyntheticPatient(source), f"seed {source.seed}", patient.devices)
-    # This and Bumble take most of a second to import, so a ward without them does not.
     from heartward_simulators.replay import ReplayedPatient
 
     name = f"{source.name}, {source.lead}, {source.sample_count} samples at {source.sample_rate_hz} Hz"
     return Wearer(ReplayedPatient(source), name, patient.devices)
-
-
-async def _wear_bluetooth(scenario: Scenario, devices: Mapping[str, str], nodes: Mapping[str, Node]) -> None:
-    from heartward_simulators.bluetooth.wearer import wear_sensors
-
-    await wear_sensors(SyntheticPatient(scenario), {sensor: nodes[name] for sensor, name in devices.items()})
 
 
 async def _keep_pace(path: Path, wearers: Mapping[str, Wearer], nodes: Mapping[str, Node]) -> None:

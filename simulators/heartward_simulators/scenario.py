@@ -21,7 +21,7 @@ MAX_SECONDS = 366 * 86_400
 Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 Text = Annotated[str, Meta(min_length=1, max_length=64)]
 IntervalS = Annotated[int, Meta(ge=1, le=86_400)]
-# Ectopic beats come singly, and at random; bigeminy is the rhythm for more than this.
+# Ectopic beats come singly; bigeminy is the rhythm for more than this.
 EctopicPercent = Annotated[float, Meta(ge=0, le=25)]
 
 
@@ -123,7 +123,7 @@ class Scenario(_Section, frozen=True, kw_only=True):
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, and keeps labels as they are written: `0123` is not octal there."""
+    """Refuses a repeated key, takes a choice in any case, and keeps labels as written: `0123` is not octal."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -135,6 +135,8 @@ class _Loader(yaml.SafeLoader):
             seen.add(key.value)
             if key.value in ("name", "record_number", "ward", "bed"):
                 value.tag = self.DEFAULT_SCALAR_TAG
+            elif key.value in ("rhythm", "sex") and isinstance(value, yaml.ScalarNode):
+                value.value = "_".join(value.value.lower().split())
         return super().construct_mapping(node, deep)
 
 
@@ -156,4 +158,6 @@ def load_scenario(path: Path) -> Scenario:
         cause = " ".join(str(error).split())
         if cause.endswith(".rhythm`"):
             cause += f"; the rhythms are {', '.join(Rhythm)}"
+        elif cause.endswith(".birth_date`"):
+            cause += "; write it as year-month-day, like 1958-03-14"
     raise ScenarioError(f"{path}: {cause}")

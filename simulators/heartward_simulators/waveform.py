@@ -82,7 +82,7 @@ class Waveform:
         waves = [*(_COMPLEXES[origin] for origin in Origin), _SINUS_P, _ECTOPIC_P]
         self._shapes = np.array([_shape(shape, rng) for shape in waves], np.float32)
         self._atrial_hz = rng.uniform(5.5, 7.0)
-        self._ventricular_hz = rng.uniform(4.4, 5.6)
+        self._ventricular_hz = rng.uniform(3.9, 4.8)
 
     def microvolts(self, first_sample: int, count: int, sample_rate_hz: float) -> Floats:
         """Samples from the scenario's start, with NaN while the lead is off."""
@@ -137,10 +137,13 @@ class Waveform:
         return microvolts * sawtooth + 12 * self._noise.band(3, 9, times_s)
 
     def _ventricular_fibrillation(self, times_s: Floats) -> Floats:
-        phase = 2 * np.pi * self._ventricular_hz * times_s + 1.2 * self._noise.band(0.1, 1.2, times_s)
-        wave = np.sin(phase) + 0.2 * np.sin(2 * phase + self._noise.band(0.05, 0.6, times_s))
-        microvolts = 480 + 130 * self._noise.band(0.1, 0.9, times_s)
-        return microvolts * wave + 110 * self._noise.band(3, 9, times_s)
+        """Coarse, as at its onset: a wave near 4 Hz that waxes and wanes, with ever-changing notches."""
+        phase = 2 * np.pi * self._ventricular_hz * times_s + self._noise.band(0.1, 1.2, times_s)
+        notches = 1.5 * self._noise.band(0.05, 0.6, times_s)
+        wave = np.sin(phase) + 0.24 * np.sin(2 * phase + notches) + 0.1 * np.sin(3 * phase - notches)
+        microvolts = 650 + 220 * self._noise.band(0.1, 0.9, times_s)
+        fragments = 130 * self._noise.band(1, 6, times_s) + 70 * self._noise.band(3, 18, times_s)
+        return microvolts * wave + fragments
 
     def _motion(self, times_s: Floats) -> Floats:
         """Electrodes that slide on the skin, and bursts from the chest's muscles."""

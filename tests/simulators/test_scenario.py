@@ -55,6 +55,10 @@ def test_labels_stay_as_they_were_typed(load, encoding):
     assert (patient.name, patient.record_number, patient.ward, patient.bed) == ("Zoë", "0123", "No", "4.10")
 
 
+def test_a_choice_may_be_written_as_words(load):
+    assert load(PATIENT + "baseline: {rhythm: Atrial fibrillation}").baseline.rhythm == "atrial_fibrillation"
+
+
 @given(
     st.lists(st.sampled_from([*"[]{}:,-? \n", "&a ", "*a", "<<: ", "name", "episodes: ", "1e999", "!!set "]))
 )

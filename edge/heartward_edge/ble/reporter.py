@@ -126,7 +126,6 @@ class SensorReporter:
                 health.parse_continuous_oximetry, packet
             ),
         }
-        self._set_fault(_LINK, Fault.DISCONNECTED, "not connected yet")
 
     def connected(self, ecg: EcgProtocol | None, sensor_clock: datetime | None, site: int | None) -> None:
         """Begin a connection, with what the sensor's services and settings say."""
@@ -140,7 +139,7 @@ class SensorReporter:
         """End a connection. A cuff or thermometer is expected to leave between its readings."""
         if self._ecg:
             self._ecg.end()
-        self._set_fault(_LINK, None if expected else Fault.DISCONNECTED, "the connection was lost")
+        self._set_fault(_LINK, None if expected else Fault.DISCONNECTED, "there is no connection")
 
     def stream_started(self, characteristic: str) -> None:
         """End an earlier refusal, since a cuff may have nothing to send for hours."""

@@ -72,6 +72,7 @@ class Sensor:
                 if loop.time() - connected_s > self._options.longest_retry_s:
                     retry_s, last_cause = self._options.first_retry_s, ""
             except Exception as error:  # noqa: BLE001 (each platform's backend has errors of its own)
+                self._reporter.disconnected(expected=not self._stays_connected)
                 cause = str(error) or type(error).__name__
                 level = logging.WARNING if self._stays_connected and cause != last_cause else logging.DEBUG
                 logger.log(level, "%s: no connection, and trying again: %s", self._address, cause)

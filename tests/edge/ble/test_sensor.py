@@ -87,8 +87,7 @@ async def test_a_strap_streams_its_exact_counts_reconnects_and_is_stopped_at_the
     air = Air()
     strap = make(air)
     async with streaming(air, strap) as node:
-        await asyncio.sleep(0.3)
-        assert node.faults == {Fault.DISCONNECTED}
+        await until(lambda: node.faults == {Fault.DISCONNECTED})
         await strap.appear()
         await until(lambda: strap.streaming)
         counts = await send_ecg(strap, 7)
