@@ -24,8 +24,8 @@ def announce(
     for kind, notice in after.items():
         new_cause = kind not in before or notice.onset_us > before[kind].onset_us
         if kind in active and active[kind].reason != notice.reason:
-            unseen = {"acknowledged_us": None, "acknowledged_by": None} if new_cause else {}
-            changed.append(episodes.revised(active[kind], reason=notice.reason, **unseen))
+            revise = episodes.worsened if new_cause else episodes.revised
+            changed.append(revise(active[kind], reason=notice.reason))
         elif new_cause:
             onset_us = min(notice.onset_us, now_us)
             finding = Finding(

@@ -37,6 +37,7 @@ class State(Struct, frozen=True):
 
     memory: Memory = Memory()
     standing: Standing | None = None
+    unjudged_since_us: int | None = None
     answered_us: dict[str, int] = {}
     notices: dict[AlertKind, Notice] = {}
 

@@ -21,6 +21,8 @@ from heartward_shared.clock import US_PER_S
 
 # A change of reasons that leaves the verdict as it was is recorded no more often than this.
 MINOR_CHANGE_US = 120 * US_PER_S
+# `normal` outlasts a shower or a change of electrodes, but unknown is not normal for longer.
+NORMAL_LASTS_US = 600 * US_PER_S
 # An unchanged verdict is recorded again once a shift, with that hour's inputs.
 REFRESH_US = 8 * 3600 * US_PER_S
 
@@ -63,10 +65,12 @@ def advance(
         evidence = structs.replace(evidence, twelve_lead=results.twelve_lead_findings(newest))
     verdict, memory = decide(evidence, state.memory, now_us / US_PER_S, risk_model)
     standing = state.standing
-    if _worth_recording(verdict, standing, now_us, prompted=case.due):
+    unjudged_since_us = (state.unjudged_since_us or now_us) if verdict is None and standing else None
+    if verdict is not None and _worth_recording(verdict, standing, now_us, prompted=case.due):
+        standing = Standing(now_us, verdict.outcome.value, verdict.probability, verdict.reasons)
+        new.append(results.stage_one_result(case.patient_id, standing, verdict))
+    elif unjudged_since_us is not None and _lapsed(standing, now_us - unjudged_since_us):
         standing = Standing(now_us, NOT_ASSESSED, None, [])
-        if verdict is not None:
-            standing = Standing(now_us, verdict.outcome.value, verdict.probability, verdict.reasons)
         new.append(results.stage_one_result(case.patient_id, standing, verdict))
 
     answered_us = {
@@ -86,7 +90,7 @@ def advance(
         unanswered = []
 
     notices = _verdict_notices(file, standing, unanswered) | _review_notices([*file.results, *new])
-    return State(_kept(memory, state), standing, answered_us, notices), new
+    return State(_kept(memory, state), standing, unjudged_since_us, answered_us, notices), new
 
 
 def _kept(memory: Memory, state: State) -> Memory:
@@ -100,12 +104,15 @@ def _kept(memory: Memory, state: State) -> Memory:
     return state.memory if wordless(memory) == wordless(state.memory) else memory
 
 
-def _worth_recording(
-    verdict: Verdict | None, standing: Standing | None, now_us: int, *, prompted: bool
-) -> bool:
-    if verdict is None:
-        # The evidence for an abnormal or uncertain verdict has been withdrawn, and nothing is left to judge.
-        return standing is not None and standing.verdict not in (Outcome.NORMAL, NOT_ASSESSED)
+def _lapsed(standing: Standing | None, unjudged_us: int) -> bool:
+    """Whether a verdict must go, now that there has been nothing to judge for some time."""
+    if standing is None or standing.verdict == NOT_ASSESSED:
+        return False
+    # Findings outlast a lost signal, so any other verdict is gone only when its evidence is withdrawn.
+    return standing.verdict != Outcome.NORMAL or unjudged_us >= NORMAL_LASTS_US
+
+
+def _worth_recording(verdict: Verdict, standing: Standing | None, now_us: int, *, prompted: bool) -> bool:
     if standing is None or verdict.outcome != standing.verdict or now_us - standing.time_us >= REFRESH_US:
         return True
     changed = _gist(verdict.reasons) ^ _gist(standing.reasons)

@@ -34,7 +34,7 @@ def sentence(opening: str, reasons: list[Reason]) -> str:
 
 def stage_one_result(patient_id: str, standing: Standing, verdict: Verdict | None) -> Assessment:
     """Record a verdict or, with none, that the one before has been withdrawn."""
-    summary, details = "Stage 1 has no verdict: the evidence for the last one was withdrawn.", {}
+    summary, details = "Stage 1 has no verdict: the evidence for the last one is lost or withdrawn.", {}
     if verdict is not None:
         summary = sentence(f"Stage 1 is {verdict.outcome}", verdict.reasons)
         details = msgspec.to_builtins(verdict)

@@ -64,6 +64,15 @@ def test_a_patient_of_whom_nothing_is_known_has_no_verdict(cloud):
     assert bed.assessments() == bed.alerts() == []
 
 
+def test_normal_lapses_when_the_signal_stays_away(cloud):
+    bed = Bed(cloud)
+    bed.monitor(1, ecg_summary())
+    bed.monitor(9, ecg_summary(clean_share=0))
+    assert [each["verdict"] for each in bed.assessments()] == ["normal"]
+    bed.monitor(3, ecg_summary(clean_share=0))
+    assert [each["verdict"] for each in bed.assessments()] == ["not_assessed", "normal"]
+
+
 def test_a_corrected_record_withdraws_its_verdict_and_alert(cloud):
     bed = Bed(cloud, birth_date=date(to_datetime(cloud.clock()).year - 61, 1, 1), sex="male")
     bed.record(**POSITIVE_TESTS, age_years=None, sex=None)
@@ -77,9 +86,11 @@ def test_a_corrected_record_withdraws_its_verdict_and_alert(cloud):
 def test_two_findings_and_two_workers_make_one_request(cloud):
     bed = Bed(cloud)
     bed.record()
+    bed.api.post(f"/alerts/{cloud.alerts()[0]['id']}/acknowledge").raise_for_status()
     bed.worker = Diagnoser(cloud.services)
     bed.monitor(2, ecg_summary(pvc_burden=0.2))
     (request,) = cloud.alerts()
+    assert request["acknowledged_at"] is None
     assert "coronary risk" in request["reason"]
     assert "20% of beats are ventricular" in request["reason"]
 

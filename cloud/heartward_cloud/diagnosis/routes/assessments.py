@@ -54,7 +54,7 @@ class AssessmentView(BaseModel):
     assessed_at: datetime
     verdict: str = Field(
         description="Stage 1: `normal`, `abnormal`, `uncertain`, or `not_assessed` once the evidence for an "
-        "earlier verdict is withdrawn. Stage 2: `normal`, `reduced` or `uncertain`.",
+        "earlier verdict is gone. Stage 2: `normal`, `reduced` or `uncertain`.",
         examples=["uncertain"],
     )
     summary: str = Field(description="The result in words.")

@@ -117,7 +117,8 @@ async def _read_form(request: Request) -> FormData:
 
 def _split(parts: FormData, form_type: type[StudyForm]) -> tuple[StudyForm, list[UploadedFile]]:
     """Part the text from the files. A browser sends inputs that were left blank, and they are skipped."""
-    texts, files = {}, []
+    texts: dict[str, str] = {}
+    files = []
     expected = f"send the study as multipart/form-data, with files named {' or '.join(form_type.file_fields)}"
     for field, part in parts.multi_items():
         if isinstance(part, str):
