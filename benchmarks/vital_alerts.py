@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -21,7 +21,7 @@ from heartward_shared.frames import HeartRateFrame, PressureFrame, Spo2Frame, Te
 
 SUSTAINED_S = 20
 # Written out apart from the code under test: a column, its breach, and the alerts that count as catching it.
-BREACHES = (
+BREACHES: tuple[tuple[str, Callable[[float], bool], set[AlertKind]], ...] = (
     ("SpO2", lambda value: value < 90, {AlertKind.LOW_SPO2, AlertKind.SEVERE_DESATURATION}),
     ("SpO2", lambda value: value < 85, {AlertKind.SEVERE_DESATURATION}),
     ("HR", lambda value: value < 50, {AlertKind.BRADYCARDIA, AlertKind.EXTREME_BRADYCARDIA}),

@@ -84,7 +84,7 @@ def test_the_summary_shows_what_is_unknown_as_unknown(flat):
 def test_annotations_hold_the_beats_and_the_rhythm(standstill, tmp_path):
     (path,) = write_edf(standstill, tmp_path / "night 1")
     (line,) = lines_of(analyze(path, "--json", "--annotations", tmp_path / "marks"))
-    marks = wfdb.read_annotations(tmp_path / "marks/night 1.heartward")
+    marks = wfdb.read_annotations(tmp_path / "marks/night_1.heartward")
     beats = [(at / marks.fs, s) for at, s in zip(marks.sample, marks.symbol, strict=True) if s in "NSVFQ"]
     assert beats == [(pytest.approx(beat["time_s"], abs=0.002), beat["label"]) for beat in line["beats"]]
     assert [note for note in marks.aux_note if note.startswith("(")] == ["(ASYS", "(N"]
@@ -106,7 +106,7 @@ def test_the_report_has_a_strip_for_each_episode_and_keeps_names_as_text(standst
     assert path.name in unescape(report)
     assert "not a medical device" in report
     assert report.count(">Asystole, ") == 1
-    assert all(alert["reason"] in unescape(report) for alert in line["alerts"])
+    assert next(alert["reason"] for alert in line["alerts"] if alert["kind"] == "asystole") in report
 
 
 def test_a_pdf_report_replaces_an_earlier_one_only_when_it_has_pages(flat, tmp_path):

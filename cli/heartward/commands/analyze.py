@@ -1,18 +1,21 @@
 """`heartward analyze`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 app = typer.Typer()
+# Loading the libraries makes many objects and no garbage; collecting at the usual 700 is a fifth of start-up.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @app.command()
 def analyze(
     files: Annotated[
         list[str],
-        typer.Argument(help="WFDB, EDF, DICOM, CSV, Apple Watch or Polar recordings.", metavar="FILE..."),
+        typer.Argument(help="WFDB, EDF, DICOM, CSV, Apple Watch or Polar recordings.", metavar="FILE"),
     ],
     lead: Annotated[str | None, typer.Option(metavar="NAME", help="The lead; by default the first.")] = None,
     sample_rate: Annotated[
@@ -36,6 +39,7 @@ def analyze(
     ] = None,
 ) -> None:
     """Find the beats, rhythms and alerts in ECG recordings."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from heartward.holter.batch import Options, analyse_files
 
     if not analyse_files(files, Options(lead, sample_rate, unit, models, as_json, report, annotations)):

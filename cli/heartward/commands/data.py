@@ -11,7 +11,7 @@ app = typer.Typer()
 @app.command()
 def data(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="The databases to download, or `all`.")
+        list[str] | None, typer.Argument(metavar="NAME", help="The databases to download, or `all`.")
     ] = None,
     folder: Annotated[
         Path | None,

@@ -13,6 +13,7 @@ from heartward.holter.study import Study, length_s
 from heartward_analysis.ecg.results import Episode
 from heartward_shared.alerts import AlertKind
 from heartward_shared.formats import RecordingError
+from heartward_shared.formats.export.wfdb_writer import record_name
 
 # Never the name of a database's own reference labels, which may share the folder.
 ANNOTATOR = "heartward"
@@ -38,7 +39,11 @@ class AnnotationFolder:
 
     def write(self, study: Study) -> None:
         """Write one study, unless that would replace another's from this run."""
-        name, rate_hz, result = study.recording.name, study.recording.sample_rate_hz, study.result
+        name, rate_hz, result = (
+            record_name(study.recording.name),
+            study.recording.sample_rate_hz,
+            study.result,
+        )
         if (earlier := self._sources.setdefault(name.casefold(), study.file)) != study.file:
             raise RecordingError(
                 f"its annotations were not written, as they would replace those of {earlier}"
@@ -48,7 +53,7 @@ class AnnotationFolder:
         marks = sorted(marks + [(time_s, label, "") for time_s, label in beats], key=itemgetter(0))
         samples = np.rint(np.array([time_s for time_s, _, _ in marks]) * rate_hz).astype(np.int64)
         annotation = wfdb.Annotation(
-            "record",
+            name,
             ANNOTATOR,
             sample_indices=samples.clip(0, study.recording.sample_count - 1),
             symbols=[symbol for _, symbol, _ in marks],

@@ -33,8 +33,9 @@ class Study:
     def description(self) -> str:
         """The lead, its rate, its length and its start."""
         recording, start = self.recording, self.recording.start_at
-        began = f", from {start:%Y-%m-%d %H:%M:%S %Z}".rstrip() if start else ""
-        return f"Lead {recording.lead}, {recording.sample_rate_hz:g} Hz, {span(recording.duration_s)}{began}"
+        began = f", {start:%Y-%m-%d %H:%M:%S %Z}".rstrip() if start else ""
+        shape = f"Lead {recording.lead}, {recording.sample_rate_hz:g} Hz, {span(recording.duration_s)}"
+        return f"{shape}. Times count from its start{began}."
 
     def measurements(self) -> list[tuple[str, str]]:
         """The main figures, each with its name."""

@@ -145,11 +145,11 @@ def _load(file: _File, index: int) -> Samples:
     low, high = _number(signal, "digital_min"), _number(signal, "digital_max")
     bottom, top = _number(signal, "physical_min"), _number(signal, "physical_max")
     duration_s = _number(file.header, "record_duration_s")
-    if low >= high or bottom == top or duration_s <= 0:
-        raise RecordingError(f"its header gives {signal['label']!r} an empty range or records of no duration")
+    per_record = int(_number(signal, "samples_per_record"))
+    if low >= high or bottom == top or duration_s <= 0 or not per_record:
+        raise RecordingError(f"its header gives {signal['label']!r} an empty range or empty records")
     step = (top - bottom) / (high - low)
     zero = (low - bottom / step).limit_denominator(_ZERO_PARTS)
-    per_record = int(_number(signal, "samples_per_record"))
     rate_hz = float(per_record / duration_s)
     firsts = _first_samples(file, per_record, rate_hz)
     sample_count = int(firsts[-1]) + min(max(round(file.last_record_s * rate_hz), 0), per_record)
@@ -181,7 +181,7 @@ def _load(file: _File, index: int) -> Samples:
 
 def _first_samples(file: _File, per_record: int, rate_hz: float) -> NDArray[np.int64]:
     """The index of each record's first sample."""
-    unbroken = np.arange(file.record_count) * per_record
+    unbroken = np.arange(0, file.record_count * per_record, per_record)
     if not file.has_gaps:
         return unbroken
     if file.onsets_s is None:

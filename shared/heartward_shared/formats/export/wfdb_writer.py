@@ -14,14 +14,18 @@ from heartward_shared.formats.recording import CHUNK_SAMPLES, MISSING
 from heartward_shared.frames import missing_count
 
 _MISSING_16 = missing_count(2)
+# WFDB allows 50, and a later part's number needs some.
+_NAME_CHARACTERS = 44
+
+
+def record_name(name: str) -> str:
+    """Make a name that WFDB accepts, with an underscore for each character that it does not."""
+    return re.sub(r"^-|[^A-Za-z0-9_-]", "_", name[-_NAME_CHARACTERS:])
 
 
 def write_wfdb(segments: Iterable[EcgSegment], stem: Path) -> list[Path]:
-    """Write a header and a signal file: format 16, or 32 if the counts need it. Gaps are invalid samples.
-
-    Characters that a record's name cannot hold become underscores.
-    """
-    stem = stem.with_name(re.sub(r"[^A-Za-z0-9_-]", "_", stem.name))
+    """Write a header and a signal file: format 16, or 32 if the counts need it. Gaps are invalid samples."""
+    stem = stem.with_name(record_name(stem.name))
     parts = split_into_parts(
         segments, stem, lambda segment: (segment.microvolts_per_count, segment.zero_count)
     )
