@@ -127,6 +127,15 @@ def test_a_report_that_cannot_be_written_is_refused_first(flat, tmp_path, name, 
         analyze(*flat, "--report", tmp_path / name)
 
 
+def test_a_closed_pipe_does_not_lose_the_report(flat, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "heartward", "analyze", *map(str, flat), "--report", tmp_path / "r.pdf"]
+    run = subprocess.run(command, stdout=writer)
+    os.close(writer)
+    assert (run.returncode, (tmp_path / "r.pdf").is_file()) == (0, True)
+
+
 def test_a_long_file_shows_progress_on_a_terminal_apart_from_its_json(data_dir):
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "heartward", "analyze", "--json", data_dir / "mitdb/100.hea"]

@@ -1,5 +1,6 @@
 """Running the analysis over files, so that a bad one stops no other."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -36,7 +37,7 @@ def analyse_files(files: Sequence[str], options: Options) -> bool:
             for file in files:
                 try:
                     study = _analyse(file, options, analyser)
-                    print(json_line(study) if options.as_json else summary(study), flush=True)
+                    _show(json_line(study) if options.as_json else summary(study), must_go_on=bool(writers))
                     for write in writers:
                         write(study)
                 except (RecordingError, EcgError) as error:
@@ -47,6 +48,16 @@ def analyse_files(files: Sequence[str], options: Options) -> bool:
     except OSError as error:
         raise HeartwardError(f"cannot write {error.filename or 'the results'}: {error.strerror}") from error
     return succeeded
+
+
+def _show(text: str, *, must_go_on: bool) -> None:
+    """Print a result. A reader that leaves early, as `head` does, must not cost the user a report."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        if not must_go_on:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _open_writers(options: Options, stack: ExitStack) -> list[Callable[[Study], None]]:
