@@ -26,6 +26,8 @@ _PAC_EARLY = np.append(0.36, np.linspace(0.28, 0, 15))
 _REFRACTORY_S = 0.23
 # From the start of the P wave to its peak, less from the start of the QRS to its peak.
 _PEAKS_CLOSER_THAN_ONSETS_S = 0.012
+# The rate varies most here.
+_RESTING_BPM = 72.0
 _ATRIAL_RATE_IN_BLOCK_BPM = 83.0
 _PVC_DRAWS, _PAC_DRAWS, _AF_DRAWS = range(3)
 
@@ -96,9 +98,10 @@ class Heart:
         pac = self._ectopic("pac_percent", _PAC_DRAWS, numbers, even_s)
         pac &= ~(pvc | np.roll(pvc, 1) | np.roll(pvc, -1))
         # In beats: breathing, the baroreflex and a slow drift, for an SDNN of about 25 ms at rest.
-        calm = np.minimum(72 / self._timeline.at("heart_rate_bpm", even_s), 1)
-        sway = calm * (0.011 * self.breathing(even_s) + 0.03 * self._noise.band(0.05, 0.12, even_s))
+        sway = 0.011 * self.breathing(even_s) + 0.03 * self._noise.band(0.05, 0.12, even_s)
         sway += 0.2 * self._noise.band(0.004, 0.025, even_s)
+        pace = self._timeline.at("heart_rate_bpm", even_s) / _RESTING_BPM
+        sway *= np.minimum(pace, 1 / pace)
         early = _PVC_EARLY * pvc + np.convolve(pac, _PAC_EARLY)[: len(pac)]
         times_s = self._timeline.time_of(numbers + 0.5 + sway - early)
 

@@ -123,7 +123,7 @@ class Scenario(_Section, frozen=True, kw_only=True):
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, takes a choice in any case, and keeps labels as written: `0123` is not octal."""
+    """Refuses a repeated key, takes a choice in any case, and keeps a label such as `0123` as written."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
