@@ -24,7 +24,7 @@ from heartward_cloud.watch.workers import watch_the_watch
 from heartward_cloud.worker import Every, StalledError, Worker
 from heartward_shared.alerts import AlertKind
 from heartward_shared.clock import US_PER_S
-from heartward_shared.frames import EcgFrame, Frame
+from heartward_shared.frames import EcgFrame, Frame, StatusFrame, UndatedFrame
 
 logger = logging.getLogger(__name__)
 
@@ -167,6 +167,10 @@ class LiveMonitor(Worker):
         now_us = self.services.clock()
         arrivals.sort(key=lambda arrival: arrival[2].time_us)
         for shard, patient_id, frame in arrivals:
+            # These hold nothing to analyse, and may bear the node's boot and time instead of the stream's.
+            if isinstance(frame, StatusFrame | UndatedFrame):
+                self._analyses[shard].frames.append((frame.device, frame.boot, frame.seq))
+                continue
             barred = isinstance(frame, EcgFrame) and now_us < self._barred_until_us.get(patient_id, 0)
             if not barred and _is_ahead(self._positions.get(frame.device), frame):
                 self._positions[frame.device] = _Position(frame.boot, frame.seq, frame.time_us)
