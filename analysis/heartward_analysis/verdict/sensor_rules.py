@@ -66,8 +66,9 @@ _RULES = (
         60,
         "the rhythm model has been in doubt for {doubt:.0f} s of clean signal",
     ),
+    # A minute of the last five.
     _Rule(
-        "atrial_fibrillation", Weight.ABNORMAL, "af", _ABOVE, 0.5, "atrial fibrillation {af:.0%} of the time"
+        "atrial_fibrillation", Weight.ABNORMAL, "af", _ABOVE, 0.2, "atrial fibrillation {af:.0%} of the time"
     ),
     # At or past the high alarms' default limits, so the verdict never sounds for what an alarm lets pass.
     *(

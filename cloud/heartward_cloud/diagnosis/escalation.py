@@ -19,7 +19,7 @@ from heartward_cloud.diagnosis.upload import StudyKind
 from heartward_shared.alerts import AlertKind
 from heartward_shared.clock import US_PER_S
 
-# A change of reasons that leaves the verdict as it was is recorded no more often than this.
+# A change that neither adds nor ends a finding is recorded no more often than this.
 MINOR_CHANGE_US = 120 * US_PER_S
 # `normal` outlasts a shower or a change of electrodes, but unknown is not normal for longer.
 NORMAL_LASTS_US = 600 * US_PER_S
@@ -116,7 +116,7 @@ def _worth_recording(verdict: Verdict, standing: Standing | None, now_us: int, *
     if standing is None or verdict.outcome != standing.verdict or now_us - standing.time_us >= REFRESH_US:
         return True
     changed = _gist(verdict.reasons) ^ _gist(standing.reasons)
-    if any(weight in (Weight.ABNORMAL, Weight.BORDERLINE) for _, weight, _ in changed):
+    if any(weight not in (Weight.REASSURING, Weight.UNKNOWN) for _, weight, _ in changed):
         return True
     if prompted:
         return verdict.reasons != standing.reasons
