@@ -1,9 +1,9 @@
 """The cloud's settings, read from `HEARTWARD_*` variables."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, FilePath, ValidationError, model_validator
+from pydantic import AnyUrl, Field, FilePath, UrlConstraints, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from heartward_shared.errors import HeartwardError
@@ -33,6 +33,13 @@ class Settings(BaseSettings):
     api_behind_proxy: bool = False
     api_certificate_file: FilePath | None = None
     api_key_file: FilePath | None = None
+    smtp_url: (
+        Annotated[AnyUrl, UrlConstraints(allowed_schemes=["smtp", "smtps"], host_required=True)] | None
+    ) = None
+    smtp_password_file: FilePath | None = None
+    smtp_sender: str | None = Field(default=None, pattern=r"^[^\s@]+@[^\s@]+$")
+    # Long enough to reload a console or restart its machine. 0 never raises `nobody_watching`.
+    unwatched_after_s: float = Field(default=60, ge=0)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -40,6 +47,8 @@ class Settings(BaseSettings):
             raise ValueError("HEARTWARD_WORKER_INDEX must be below HEARTWARD_WORKER_COUNT")
         if (self.api_certificate_file is None) != (self.api_key_file is None):
             raise ValueError("set both HEARTWARD_API_CERTIFICATE_FILE and HEARTWARD_API_KEY_FILE, or neither")
+        if self.smtp_url is not None and self.smtp_sender is None:
+            raise ValueError("HEARTWARD_SMTP_URL needs HEARTWARD_SMTP_SENDER, the address that mail is from")
         return self
 
 

@@ -19,6 +19,8 @@ HEARTBEAT_INTERVAL_S = 1.0
 # Ten heartbeats, and the longest that an urgent alert may take.
 STALLED_AFTER_US = 10 * US_PER_S
 RETRY_S = 0.5
+# Without any of these, a patient's alert or samples would not get through.
+ESSENTIAL_ROLES = ("ingest", "monitor", "archive", "watch")
 
 
 class StalledError(HeartwardError):
@@ -111,3 +113,9 @@ def last_progress_us(heartbeats: dict[str, Heartbeat], role: str) -> int | None:
     return min(
         beats[index].time_us if index in beats else newest.since_us for index in range(newest.worker_count)
     )
+
+
+def stalled_roles(services: Services) -> list[str]:
+    """The essential roles that are not making progress."""
+    heartbeats, oldest_us = services.buffer.heartbeats.all(), services.clock() - STALLED_AFTER_US
+    return [role for role in ESSENTIAL_ROLES if (last_progress_us(heartbeats, role) or 0) < oldest_us]

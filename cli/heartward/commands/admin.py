@@ -1,11 +1,18 @@
 """`heartward admin`: manage users, gateways and devices. It needs the cloud's `HEARTWARD_*` variables."""
 
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from heartward_cloud.services import Services
     from heartward_shared.enrolment import DeviceCredential, GatewayBundle
 
 app = typer.Typer()
@@ -22,52 +29,161 @@ Site = Annotated[str, typer.Option(help="A device may use any gateway of its sit
 Out = Annotated[
     Path | None, typer.Option(dir_okay=False, help="Write to this private file, not standard output.")
 ]
-_DAY_US = 86_400_000_000
+RoleName = Literal["admin", "doctor", "nurse", "patient"]
+Wards = Annotated[list[str] | None, typer.Option("--ward", help="Repeat for each ward.")]
+Email = Annotated[str | None, typer.Option(help="Where escalated alerts are mailed.")]
+
+
+@contextmanager
+def _audited(context: typer.Context) -> Iterator["Services"]:
+    """Open the services for a change, and put the command in the audit log once it has worked."""
+    from heartward_cloud.people import audit
+    from heartward_cloud.services import open_services
+
+    with open_services() as services:
+        yield services
+        entry = audit.Entry(
+            time_us=services.clock(),
+            user_name=f"shell:{os.getuid()}",
+            action="admin" + context.command_path.partition(" admin")[2],
+            details=json.dumps(context.params, default=str),
+        )
+        with services.database.write() as connection:
+            audit.add(connection, [entry])
+
+
+@contextmanager
+def _changing_user(context: typer.Context, name: str) -> Iterator[tuple["Connection", int]]:
+    from heartward_cloud.people.bearers import changing_access
+
+    with _audited(context) as services, changing_access(services, name) as connection:
+        yield connection, services.clock()
 
 
 @user.command("add")
 def add_user(
+    context: typer.Context,
     name: str,
-    role: Annotated[Literal["admin", "doctor", "nurse", "patient"], typer.Option()],
-    ward: Annotated[
-        list[str] | None, typer.Option(help="Repeat for each ward; by default all wards.")
-    ] = None,
+    role: Annotated[RoleName, typer.Option()],
+    wards: Wards = None,
     patient_id: Annotated[str | None, typer.Option(help="For the patient role.")] = None,
+    email: Email = None,
 ) -> None:
-    """Add a user, and print the password made for them."""
-    from heartward_cloud.services import open_services
+    """Add a user, by default for all wards, and print the password made for them."""
     from heartward_cloud.store import users
 
     password = users.new_secret()
     new = users.User(
-        name=name, role=users.Role(role), wards=tuple(ward) if ward else None, patient_id=patient_id
+        name=name,
+        role=users.Role(role),
+        wards=tuple(wards) if wards else None,
+        patient_id=patient_id,
+        email=email,
     )
-    with open_services() as services, services.database.write() as connection:
+    with _changing_user(context, name) as (connection, _):
         users.add(connection, new, password)
     print(password)
 
 
-@user.command("password")
-def reset_password(name: str) -> None:
-    """Replace a user's password, and print the new one."""
+@user.command("list")
+def list_users() -> None:
+    """Print each user's name, role, wards or patient, mail address and state."""
     from heartward_cloud.services import open_services
     from heartward_cloud.store import users
 
+    with open_services() as services, services.database.read() as connection:
+        for each in users.search(connection):
+            sees = each.patient_id or ", ".join(each.wards or ["all wards"])
+            print(
+                each.name,
+                each.role,
+                sees,
+                each.email or "-",
+                "disabled" if each.disabled_us else "enabled",
+                sep="\t",
+            )
+
+
+@user.command("change")
+def change_user(
+    context: typer.Context,
+    name: str,
+    role: RoleName | None = None,
+    wards: Wards = None,
+    all_wards: Annotated[bool, typer.Option("--all-wards")] = False,
+    email: Email = None,
+    enabled: Annotated[
+        bool | None, typer.Option("--enable/--disable", help="Disabling also revokes all their tokens.")
+    ] = None,
+) -> None:
+    """Change what is given, and leave the rest. An empty --email removes the address."""
+    from heartward_cloud.store import users
+
+    if wards and all_wards:
+        raise typer.BadParameter("give --ward or --all-wards, not both")
+    with _changing_user(context, name) as (connection, now_us):
+        changes: dict[str, object] = {}
+        if role is not None:
+            changes["role"] = users.Role(role)
+        if wards or all_wards:
+            changes["wards"] = tuple(wards) if wards else None
+        if email is not None:
+            changes["email"] = email or None
+        if enabled is not None:
+            changes["disabled_us"] = None if enabled else now_us
+        users.change(connection, name, **changes)
+
+
+@user.command("password")
+def reset_password(context: typer.Context, name: str) -> None:
+    """Replace a user's password, sign out their sessions and screens, and print the new one."""
+    from heartward_cloud.store import users
+
     password = users.new_secret()
-    with open_services() as services, services.database.write() as connection:
+    with _changing_user(context, name) as (connection, _):
         users.set_password(connection, name, password)
     print(password)
 
 
 @user.command("token")
-def issue_token(name: str, days: Annotated[int, typer.Option(min=1, max=3650)] = 30) -> None:
-    """Print a new bearer token for a user."""
-    from heartward_cloud.services import open_services
+def issue_token(
+    context: typer.Context,
+    name: str,
+    days: Annotated[int, typer.Option(min=1, max=3650)] = 30,
+    label: Annotated[str | None, typer.Option(help="What it is for.")] = None,
+    read_only: Annotated[bool, typer.Option("--read-only")] = False,
+) -> None:
+    """Print a new API key that acts as a user."""
+    from heartward_cloud.people.bearers import DAY_US
     from heartward_cloud.store import users
 
-    with open_services() as services, services.database.write() as connection:
-        token = users.issue_token(connection, services.clock(), name, services.clock() + days * _DAY_US)
+    with _changing_user(context, name) as (connection, now_us):
+        token = users.issue_token(
+            connection, now_us, name, now_us + days * DAY_US, label=label, read_only=read_only
+        )
     print(token)
+
+
+@user.command("tokens")
+def list_tokens(name: str) -> None:
+    """Print the id, kind, expiry and label of each of a user's sessions, screens and API keys."""
+    from heartward_cloud.services import open_services
+    from heartward_cloud.store import users
+    from heartward_shared.clock import to_datetime
+
+    with open_services() as services, services.database.read() as connection:
+        for each in users.tokens_of(connection, services.clock(), name):
+            expiry = "never" if each.expires_us is None else f"{to_datetime(each.expires_us):%Y-%m-%dT%H:%MZ}"
+            print(each.id, each.kind, expiry, each.label or "-", sep="\t")
+
+
+@user.command("revoke")
+def revoke_token(context: typer.Context, name: str, token_id: str) -> None:
+    """Revoke one of a user's tokens, by its id in `tokens`."""
+    from heartward_cloud.store import users
+
+    with _changing_user(context, name) as (connection, _):
+        users.revoke_token(connection, name, token_id)
 
 
 def _hand_over(credential: "GatewayBundle | DeviceCredential", out: Path | None) -> None:
@@ -79,6 +195,7 @@ def _hand_over(credential: "GatewayBundle | DeviceCredential", out: Path | None)
 
 @gateway.command("enrol")
 def enrol_gateway(
+    context: typer.Context,
     gateway_id: str,
     site: Site = "main",
     ward_host: Annotated[
@@ -88,14 +205,14 @@ def enrol_gateway(
 ) -> None:
     """Issue the bundle that sets up a gateway. For a known id, the one before stops working."""
     from heartward_cloud import enrolment
-    from heartward_cloud.services import open_services
 
-    with open_services() as services:
+    with _audited(context) as services:
         _hand_over(enrolment.enrol_gateway(services, gateway_id, site=site, ward_hosts=ward_host or ()), out)
 
 
 @device.command("enrol")
 def enrol_device(
+    context: typer.Context,
     device_id: str,
     kind: Annotated[Literal["ecg", "spo2", "pressure", "temperature", "heart_rate"], typer.Option()],
     site: Site = "main",
@@ -109,9 +226,8 @@ def enrol_device(
 ) -> None:
     """Issue a device's credential. For a known id, the one before stops working."""
     from heartward_cloud import enrolment
-    from heartward_cloud.services import open_services
 
-    with open_services() as services:
+    with _audited(context) as services:
         urls = gateway_url or ()
         _hand_over(
             enrolment.enrol_device(
@@ -123,11 +239,10 @@ def enrol_device(
 
 def _add_sender_commands(group: typer.Typer, kind_name: Literal["Gateway", "Device"]) -> None:
     @group.command(help=f"Revoke a {kind_name.lower()}'s credential, which disconnects it.")
-    def revoke(sender_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
-        from heartward_cloud.services import open_services
+    def revoke(context: typer.Context, sender_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
         from heartward_cloud.store import senders
 
-        with open_services() as services, services.database.write() as connection:
+        with _audited(context) as services, services.database.write() as connection:
             senders.revoke(connection, services.clock(), getattr(senders, kind_name), sender_id)
 
     @group.command("list", help=f"Print each {kind_name.lower()}'s id, site and state.")

@@ -127,6 +127,14 @@ def diagnosis(
 
 
 @cloud.command()
+def notify() -> None:
+    """Escalate unanswered alerts, and send webhooks, mail and the heartbeat."""
+    from heartward_cloud.notify.notifier import Notifier
+
+    _run(Notifier)
+
+
+@cloud.command()
 def api() -> None:
     """Serve REST."""
     from heartward_cloud.api.server import serve

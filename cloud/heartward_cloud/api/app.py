@@ -13,7 +13,9 @@ from heartward_cloud.api.routes import (
     audit,
     bedside,
     events,
+    exchange,
     health,
+    notifications,
     patients,
     senders,
     sessions,
@@ -21,6 +23,7 @@ from heartward_cloud.api.routes import (
     users,
 )
 from heartward_cloud.diagnosis import routes as diagnosis
+from heartward_cloud.exchange.fhir import routes as fhir
 from heartward_cloud.services import Services
 
 PREFIX = "/api/v1"
@@ -56,8 +59,11 @@ def create_app(services: Services) -> FastAPI:
         signals,
         diagnosis,
         senders,
+        notifications,
+        exchange,
         health,
     ):
         api.include_router(module.router)
     app.include_router(api)
+    app.include_router(fhir.router)
     return app

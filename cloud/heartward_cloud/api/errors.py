@@ -1,4 +1,4 @@
-"""The one shape that every error takes."""
+"""The one shape that every error takes, except under FHIR, which has its own."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -11,6 +11,8 @@ from starlette.exceptions import HTTPException
 
 from heartward_cloud.buffer.client import REDIS_OUTAGE
 from heartward_cloud.errors import ConflictError, NotFoundError
+from heartward_cloud.exchange.fhir.searching import PREFIX as FHIR_PREFIX
+from heartward_cloud.exchange.fhir.searching import operation_outcome
 from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_shared.errors import HeartwardError
 
@@ -50,27 +52,30 @@ def error_response(status: int, message: str, headers: Mapping[str, str] | None 
     return JSONResponse(body.model_dump(), status, headers)
 
 
-def _respond(_request: Request, error: Exception) -> JSONResponse:
+def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
     match error:
         case HTTPException():
-            return error_response(error.status_code, error.detail, error.headers)
+            return error.status_code, error.detail, error.headers
         case RequestValidationError():
             causes = (
                 f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:MAX_CAUSES]
             )
-            return error_response(422, "; ".join(causes))
+            return 422, "; ".join(causes), None
         case NotFoundError():
-            return error_response(HTTPStatus.NOT_FOUND, str(error))
+            return HTTPStatus.NOT_FOUND, str(error), None
         case ConflictError():
-            return error_response(HTTPStatus.CONFLICT, str(error))
+            return HTTPStatus.CONFLICT, str(error), None
         case HeartwardError():
-            return error_response(422, str(error))
+            return 422, str(error), None
     if isinstance(error, SQL_OUTAGE + REDIS_OUTAGE):
         store = "the database" if isinstance(error, SQL_OUTAGE) else "Redis"
-        return error_response(HTTPStatus.SERVICE_UNAVAILABLE, f"{store} is unavailable", {"Retry-After": "2"})
-    return error_response(
-        HTTPStatus.INTERNAL_SERVER_ERROR, "an unexpected error, which the server has logged"
-    )
+        return HTTPStatus.SERVICE_UNAVAILABLE, f"{store} is unavailable", {"Retry-After": "2"}
+    return HTTPStatus.INTERNAL_SERVER_ERROR, "an unexpected error, which the server has logged", None
+
+
+def _respond(request: Request, error: Exception) -> JSONResponse:
+    respond = operation_outcome if request.scope["path"].startswith(FHIR_PREFIX) else error_response
+    return respond(*_explain(error))
 
 
 def handle_errors(app: FastAPI) -> None:

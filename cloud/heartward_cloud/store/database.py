@@ -104,13 +104,16 @@ def _sqlite_engine(address: URL) -> Engine:
 
 
 def _postgres_engine(address: URL) -> Engine:
-    return create_engine(
+    from heartward_cloud.store.liveness import fail_fast
+
+    engine = create_engine(
         address.set(drivername="postgresql+psycopg"),
         hide_parameters=True,
-        pool_pre_ping=True,
         pool_timeout=CONNECT_TIMEOUT_S,
         connect_args={"connect_timeout": CONNECT_TIMEOUT_S, "tcp_user_timeout": CONNECT_TIMEOUT_S * 1000},
     )
+    fail_fast(engine, CONNECT_TIMEOUT_S)
+    return engine
 
 
 def is_postgres(connection: Connection) -> bool:

@@ -86,6 +86,7 @@ def search(
     wards: Collection[str] | None = None,
     admitted: bool | None = None,
     text: str | None = None,
+    record_number: str | None = None,
     after: tuple[int, str] | None = None,
     limit: int | None = None,
 ) -> list[Patient]:
@@ -103,6 +104,8 @@ def search(
             column.name.icontains(text, autoescape=True)
             | column.record_number.icontains(text, autoescape=True)
         )
+    if record_number is not None:
+        query = query.where(column.record_number == record_number)
     if after is not None:
         query = query.where(tuple_(column.admitted_us, column.id) > after)
     return [as_record(row, Patient) for row in connection.execute(query)]

@@ -6,11 +6,9 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
 from heartward_cloud.api.access import Cloud
-from heartward_cloud.worker import STALLED_AFTER_US, last_progress_us
+from heartward_cloud.worker import stalled_roles
 
 router = APIRouter(tags=["health"])
-# Without any of these, a patient's alert or samples would not get through.
-ESSENTIAL_ROLES = ("ingest", "monitor", "archive", "watch")
 
 
 class Health(BaseModel):
@@ -22,7 +20,6 @@ class Health(BaseModel):
 @router.get("/health")
 def read_health(services: Cloud) -> Health:
     """200 while frames are being taken in, analysed, stored and watched; otherwise 503 with the cause."""
-    heartbeats, oldest_us = services.buffer.heartbeats.all(), services.clock() - STALLED_AFTER_US
-    if stalled := [role for role in ESSENTIAL_ROLES if (last_progress_us(heartbeats, role) or 0) < oldest_us]:
+    if stalled := stalled_roles(services):
         raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, f"not making progress: {', '.join(stalled)}")
     return Health()

@@ -1,0 +1,1 @@
+"""Data in and out: FHIR, exports and the import of patients."""

@@ -1,0 +1,1 @@
+"""Read-only FHIR R4, under `/fhir`."""
