@@ -50,6 +50,7 @@ def _start(system: LocalSystem, ward: Sequence[SimulatedPatient], ward_options: 
     seeding.admit_ward(services, ward, credentials)
     # Signal that waited for the cloud would be analysed late, and its first alerts with it.
     system.wait_until(system.workers_run, "the cloud")
+    services.directory.publish()  # The workers began before the ward was admitted.
     if ward:
         places = ["--credentials", credentials, "--state-dir", credentials.parent, "--token-file", token_file]
         gateways = [f"--gateway={url}" for url in system.gateway_urls]
