@@ -146,7 +146,7 @@ class Site(ExitStack):
 
     def start_nodes(self) -> dict[str, Node]:
         """Run every device's node, and stream an ECG and an SpO2 for each patient."""
-        thread = self.enter_context(closing(LoopThread()))
+        thread = self.node_thread = self.enter_context(closing(LoopThread()))
         nodes = {
             name: self.enter_context(Node(issued.credential, self.folder / "nodes", thread=thread))
             for name, issued in self.devices.items()
@@ -216,6 +216,7 @@ def carry() -> None:
         processes = {"gateway": gateway, "its broker": gateway.children()[0]}
         site.live_delays_s.clear()
         before_s = {name: cpu_s(process) for name, process in processes.items()}
+        nodes_before_s = site.node_thread.call(time.thread_time)
         peaks_mb = dict.fromkeys(processes, 0.0)
         start_s = time.monotonic()
         while (elapsed_s := time.monotonic() - start_s) < 2 * RECEIPT_INTERVAL_S[Lane.LIVE]:
@@ -224,6 +225,8 @@ def carry() -> None:
         for name, process in processes.items():
             share = (cpu_s(process) - before_s[name]) / elapsed_s
             print(f"carry: {name} takes {share:.1%} of a core and {peaks_mb[name]:.0f} MB")
+        share = (site.node_thread.call(time.thread_time) - nodes_before_s) / elapsed_s
+        print(f"carry: all {len(nodes)} nodes take {share:.1%} of a core")
         print(f"carry: {len(site.live_delays_s) / elapsed_s:.0f} frames a second; {delays(site)}")
 
 
@@ -239,9 +242,11 @@ def catch_up() -> None:
             site.start_nodes()
             gateway = site.start_gateway("east")
             wait_s(site.old_frames_arrived)
+            own_start_s = time.process_time()
             took_s = wait_s(lambda site=site, total=total: site.old_frames_arrived() == total)
             used = f"{cpu_s(gateway):.1f} s of the gateway's CPU and {memory_mb(gateway):.0f} MB"
             print(f"catch-up from the {holder}: {total:,} frames in {took_s:.1f} s, with {used}")
+            print(f"  (the nodes and the stand-in took {time.process_time() - own_start_s:.1f} s of CPU)")
 
 
 def roam() -> None:

@@ -22,8 +22,8 @@ from heartward_shared.sender import Sender, lane_for
 BATCH_DELAY_S = 0.02
 # About an hour of ECG, for when the disk fails.
 MEMORY_BYTES = 4 * 2**20
-# Lets an hour of ECG through in about four rounds of receipts.
-BACKLOG_WINDOW_BYTES = 2**20
+# Lets an hour of ECG through in two rounds of receipts.
+BACKLOG_WINDOW_BYTES = 2 * 2**20
 # A quarter of what a gateway allows, which leaves room for what it charges for each frame.
 BACKLOG_BYTES_PER_S = 2 * 2**20
 STATUS_TICKS = round(30 / TICK_S)

@@ -37,7 +37,7 @@ BATCH_INTERVAL_S = 0.15
 # Three times what 64 patients have waiting for receipts. With a failed disk it holds six minutes of them.
 MEMORY_BYTES = 32 * 2**20
 # About eight patient-hours for each round of receipts.
-BACKLOG_WINDOW_BYTES = 24 * 2**20
+BACKLOG_WINDOW_BYTES = 32 * 2**20
 # Sends a full outbox in a quarter of an hour, without taking all of the cloud from other gateways.
 BACKLOG_BYTES_PER_S = 16 * 2**20
 # Full load: 64 patients with four devices each. More are carried, but nodes prefer another gateway.

@@ -41,6 +41,8 @@ LIVE_RECEIPT_TIMEOUT_S = 90.0
 MAX_BLOCK_BYTES = 131_072
 # What Python spends on keeping a frame in memory, beyond its bytes.
 FRAME_OVERHEAD_BYTES = 150
+# After this many unreadable blocks in a row, about a second's work, the rest of the file is given up.
+MAX_DAMAGED_BLOCKS = 50_000
 DISK_RETRY_S = 2.0
 TIDY_INTERVAL_S = 5.0
 LOST_FRAMES = "lost_frames"
@@ -95,6 +97,7 @@ class Outbox:
         self._saved_totals: Counter[str] = Counter()
         self._last_block_id = 0
         self._cursor = 0
+        self._unfound: dict[_Stream, RangeSet] = {}
         self._to_sweep: defaultdict[_Stream, RangeSet] = defaultdict(RangeSet)
         self._spool: Spool | None = None
         self._failed = False
@@ -144,13 +147,18 @@ class Outbox:
     def rewind(self) -> None:
         """Have `next_due` start again from the oldest block."""
         self._cursor = 0
+        self._unfound = {stream: RangeSet(held) for stream, held in self._held.items()}
 
     def next_due(self) -> Block | None:
         """The unreceipted frames of the next block, or None after the newest."""
         self._seal_late()
         while (block := self._next_block()) is not None:
+            span = block.span
+            if (unfound := self._unfound.get((span.device, span.boot))) is not None:
+                unfound.discard(span.first_seq, span.last_seq)
             if frames := self._unreceipted(block):
-                return Block(block.span, frames)
+                return Block(span, frames)
+        self._write_off_unfound()
         return None
 
     def flush(self) -> None:
@@ -278,6 +286,8 @@ class Outbox:
             if (block := self._next_saved_block()) is not None:
                 return block
         except DISK_ERRORS as error:
+            # The disk may come back, so this pass proves nothing lost.
+            self._unfound = {}
             self._fail(error)
         while self._unsaved and self._cursor < self._last_block_id:
             self._cursor = max(self._cursor + 1, next(iter(self._unsaved)))
@@ -287,20 +297,35 @@ class Outbox:
         return None
 
     def _next_saved_block(self) -> Block | None:
-        while self._spool is not None and (span := self._spool.span_after(self._cursor)) is not None:
-            self._cursor = span.id
-            if not self._is_held(span):
-                continue
+        """The next block that can be read. Damaged ones are passed over, to be written off."""
+        last_saved_id = next(iter(self._unsaved), self._last_block_id + 1) - 1
+        failures = 0
+        while self._spool is not None and self._cursor < last_saved_id and failures < MAX_DAMAGED_BLOCKS:
+            after_id = self._cursor
+            self._cursor += 1
             try:
-                frames = self._spool.read_block(span)
+                if (span := self._spool.span_after(after_id)) is None or span.id > last_saved_id:
+                    self._cursor = last_saved_id
+                    return None
+                frames = self._spool.read_block(span) if self._is_held(span) else None
             except DISK_ERRORS as error:
                 if not is_damage(error):
                     raise
-                frames = None
+                failures += 1
+                continue
+            self._cursor = span.id
             if frames is not None:
                 return Block(span, frames)
-            self._lose(span)
         return None
+
+    def _write_off_unfound(self) -> None:
+        """Count as lost what a whole pass could not read, so that another copy of it can be taken."""
+        unfound, self._unfound = self._unfound, {}
+        for stream, seqs in unfound.items():
+            for seq in self._fresh.get(stream, ()):
+                seqs.discard(seq, seq)
+            for first, last in seqs:
+                self._count_lost(self._forget(stream, first, last))
 
     def _open(self) -> Spool:
         try:
@@ -333,6 +358,7 @@ class Outbox:
         stored: defaultdict[_Stream, RangeSet] = defaultdict(RangeSet)
         saved_bytes = last_block_id = 0
         try:
+            spool.mend_index()
             for span in spool.spans():
                 stored[span.device, span.boot].add(span.first_seq, span.last_seq)
                 saved_bytes += span.size_bytes
@@ -345,7 +371,7 @@ class Outbox:
         # If the disk was away at first, the blocks made meanwhile are sealed anew, after the file's own.
         for span, frames in self._unsaved.values():
             self._late[span.device, span.boot].update(enumerate(frames, span.first_seq))
-        self._unsaved, self._unsaved_bytes, self._cursor = {}, 0, 0
+        self._unsaved, self._unsaved_bytes = {}, 0
         self._spool, self._saved_bytes, self._last_block_id = spool, saved_bytes, last_block_id
         self._saved_totals = Counter(totals)
         self.totals.update(totals)
@@ -355,6 +381,7 @@ class Outbox:
         self._recover(journal)
         self._seal_fresh(math.inf)
         self._seal_late()
+        self.rewind()
         return spool
 
     def _recover(self, journal: list[tuple[int, list[JournalEntry] | None]]) -> None:

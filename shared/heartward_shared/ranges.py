@@ -49,11 +49,6 @@ class RangeSet:
             for index in range(*self._overlapping(first, last))
         ]
 
-    def covers(self, first: int, last: int) -> bool:
-        """Whether all of a range is held."""
-        index = bisect_left(self._lasts, last)
-        return index < len(self._firsts) and self._firsts[index] <= first
-
     def _overlapping(self, first: int, last: int) -> tuple[int, int]:
         if last < first:
             return 0, 0

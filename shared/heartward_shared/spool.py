@@ -33,6 +33,8 @@ CREATE TABLE totals (name TEXT PRIMARY KEY, total INTEGER NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+# In `totals`: the sum of a checksum of each block's place.
+_FINGERPRINT = "blocks_fingerprint"
 _SPAN = "id, device, boot, first_seq, last_seq, size_bytes"
 
 # Damage can also show as text that is not UTF-8, or as a value of the wrong type.
@@ -106,11 +108,23 @@ class Spool:
         """Every block's place, read from the index alone."""
         return map(_span, self._db.execute(f"SELECT {_SPAN} FROM blocks INDEXED BY blocks_by_stream"))
 
+    def mend_index(self) -> None:
+        """Rebuild the index if it no longer lists what was stored, which SQLite may not notice."""
+        row = self._db.execute("SELECT total FROM totals WHERE name = ?", (_FINGERPRINT,)).fetchone()
+        if _fingerprint(self.spans()) != (row[0] if row else 0):
+            with self.transaction():
+                self._db.execute("REINDEX blocks_by_stream")
+                self.write_totals({_FINGERPRINT: _fingerprint(self.spans())})
+
     def span_after(self, block_id: int) -> Span | None:
         """The oldest block that is newer than this one."""
         query = f"SELECT {_SPAN} FROM blocks WHERE id > ? ORDER BY id LIMIT 1"
         row = self._db.execute(query, (block_id,)).fetchone()
-        return None if row is None else _span(row)
+        span = None if row is None else _span(row)
+        if span is not None and span.id <= block_id:
+            # Whoever walks the blocks would never reach the end.
+            raise sqlite3.DatabaseError("its blocks are out of order")
+        return span
 
     def spans_touching(self, device: str, boot: int, first_seq: int, last_seq: int) -> list[Span]:
         """The blocks with any frame in a range."""
@@ -132,10 +146,16 @@ class Spool:
     def add_block(self, span: Span, frames: Sequence[bytes]) -> None:
         """Store a block."""
         self._db.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*span, *_packed(frames)))
+        self._adjust_fingerprint(_fingerprint([span]))
 
-    def delete_blocks(self, spans: Iterable[Span]) -> None:
+    def delete_blocks(self, spans: Sequence[Span]) -> None:
         """Remove blocks."""
         self._db.executemany("DELETE FROM blocks WHERE id = ?", [(span.id,) for span in spans])
+        self._adjust_fingerprint(-_fingerprint(spans))
+
+    def _adjust_fingerprint(self, change: int) -> None:
+        query = "INSERT INTO totals VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET total = total + ?2"
+        self._db.execute(query, (_FINGERPRINT, change))
 
     def read_journal(self) -> Iterator[tuple[int, list[JournalEntry] | None]]:
         """Each row's id and frames, or None for frames that the disk has changed."""
@@ -153,7 +173,8 @@ class Spool:
 
     def read_totals(self) -> dict[str, int]:
         """The running counts."""
-        return msgspec.convert(dict(self._db.execute("SELECT name, total FROM totals")), dict[str, Number])
+        rows = self._db.execute("SELECT name, total FROM totals WHERE name != ?", (_FINGERPRINT,))
+        return msgspec.convert(dict(rows), dict[str, Number])
 
     def write_totals(self, totals: Mapping[str, int]) -> None:
         """Store the running counts."""
@@ -184,7 +205,14 @@ def put_aside(path: Path) -> Path:
 
 
 def _span(row: object) -> Span:
-    return msgspec.convert(row, Span)
+    span = msgspec.convert(row, Span)
+    if not 0 <= span.last_seq - span.first_seq < MAX_BLOCK_FRAMES:
+        raise sqlite3.DatabaseError("a block has an impossible range")
+    return span
+
+
+def _fingerprint(spans: Iterable[Span]) -> int:
+    return sum(zlib.crc32(msgpack.encode(span)) for span in spans)
 
 
 def _packed(items: Sequence[object]) -> tuple[int, bytes]:

@@ -136,6 +136,14 @@ class OutboxLife(RuleBasedStateMachine):
         assert self.waiting <= recovered <= self.ever
         self.waiting = recovered
 
+    @rule(blocks=st.integers(1, 4), rewind=st.booleans())
+    def read_on(self, blocks, rewind):
+        if rewind:
+            self.outbox.rewind()
+        for _ in range(blocks):
+            block = self.outbox.next_due()
+            assert block is None or set(block.frames) <= self.waiting
+
     @rule()
     def check_all_offered(self):
         with self.disk():
@@ -232,11 +240,13 @@ def test_frames_that_the_disk_changed_are_counted_not_sent(open_outbox, tmp_path
 @given(
     st.lists(st.tuples(st.integers(0, 40_000), st.binary(min_size=1, max_size=8)), min_size=1, max_size=30)
 )
-def test_a_damaged_file_stops_nothing(damage):
+def test_whatever_a_damaged_file_costs_is_reported_and_nothing_stays_stuck(damage):
+    seqs = [seq for seq in range(150) if seq % 10]
+    stored = {*raws(seqs), *raws(range(3), "b")}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "outbox"
         with closing(Outbox(path, ROOMY_BYTES, ROOMY_BYTES)) as outbox:
-            add(outbox, [seq for seq in range(150) if seq % 10])
+            add(outbox, seqs)
         content = bytearray(path.read_bytes())
         for place, junk in damage:
             content[place : place + len(junk)] = junk
@@ -247,7 +257,27 @@ def test_a_damaged_file_stops_nothing(damage):
             outbox.flush()
             offered = set(due(outbox))
 
-        assert set(raws(range(3), "b")) <= offered <= {*raws(range(150)), *raws(range(3), "b")}
+            assert offered <= stored
+            assert offered == stored or outbox.lost_since_opening
+            assert outbox.frame_count == len(offered)
+
+
+def test_blocks_behind_an_unreadable_page_are_still_sent(open_outbox, tmp_path):
+    with open_outbox() as outbox:
+        add(outbox, [seq for seq in range(300) if seq % 10])
+    path = tmp_path / "outbox"
+    content = bytearray(path.read_bytes())
+    page = content.index(raw_of("a", 151)) // 4096 * 4096
+    content[page : page + 4096] = bytes(4096)
+    path.write_bytes(content)
+
+    with open_outbox() as outbox:
+        offered = due(outbox)
+        assert (offered[0], offered[-1]) == (raw_of("a", 1), raw_of("a", 299))
+        assert len(offered) + outbox.totals[LOST_FRAMES] == 270 > len(offered) > 220
+
+        add(outbox, [151], Lane.BACKLOG)
+        assert raw_of("a", 151) in due(outbox)
 
 
 def test_a_file_that_is_no_outbox_is_kept_aside_and_reported(open_outbox, tmp_path):

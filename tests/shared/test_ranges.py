@@ -26,5 +26,4 @@ def test_a_vast_range_costs_nothing():
     ranges.discard(5, 5)
 
     assert list(ranges) == [(0, 4), (6, 2**53)]
-    assert ranges.covers(6, 2**53)
-    assert not ranges.covers(4, 6)
+    assert ranges.size == 2**53

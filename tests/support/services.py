@@ -7,9 +7,10 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from heartward.launcher.programs import find_program
@@ -42,7 +43,12 @@ class Server:
         self.process.wait()
 
     def kill(self):
+        """Kill the server and its children, as a power cut would."""
+        family = psutil.Process(self.process.pid).children()
         self.process.kill()
+        for child in family:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
         self.process.wait()
 
     def __enter__(self):
@@ -54,8 +60,8 @@ class Server:
 
 
 @contextmanager
-def _scratch_folder():
-    with tempfile.TemporaryDirectory(prefix="heartward-") as folder:
+def _scratch_folder(parent=None):
+    with tempfile.TemporaryDirectory(prefix="heartward-", dir=parent) as folder:
         yield Path(folder)
 
 
@@ -84,12 +90,12 @@ def mosquitto_server(*config_lines):
 
 
 @contextmanager
-def postgres_server():
+def postgres_server(parent_folder=None):
     """PostgreSQL with a password; its `url` is SQLAlchemy's, for an empty database."""
     port, password = free_port(), secrets.token_hex()
     user = "nobody" if os.geteuid() == 0 else None
     initdb = find_program("initdb").resolve()
-    with _scratch_folder() as folder:
+    with _scratch_folder(parent_folder) as folder:
         (folder / "password").write_text(password)
         if user:
             shutil.chown(folder, user)

@@ -110,7 +110,7 @@ class EcgAnalyser:
         return watch.take_update()
 
     def close(self, key: str) -> EcgUpdate:
-        """Finish a stream and forget it. Open episodes are given as far as they went; their alerts do not end."""
+        """Finish a stream and forget it. Open episodes are given as they stand; their alerts stay open."""
         update = self.finish(key)
         stream = self._patients.pop(key).stream
         del self._by_slot[stream.slot]

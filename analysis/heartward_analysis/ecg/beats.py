@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from heartward_analysis.ecg.compiled import helper, inlined, kernel
 from heartward_analysis.ecg.families import (
     FAMILIES,
     FAMILY,
@@ -26,6 +26,7 @@ from heartward_analysis.ecg.layout import (
     RESAMPLER_LAG_S,
     SHAPE_BEFORE,
     SHAPE_SAMPLES,
+    TYPICAL_INTERVAL_S,
     Beat,
     Floats,
     Frame,
@@ -38,6 +39,16 @@ from heartward_analysis.ecg.layout import (
 # A beat's frame outscores this many to each side: no heart beats twice within 190 ms.
 REFRACTORY_FRAMES = 3
 QRS_LOGIT = 0.0
+# After a longer interval than this, a beat needs the higher logit: one invented beat would hide a standstill.
+LONGEST_INTERVAL_S = 3.0
+LONE_QRS_LOGIT = 1.5
+# From lowest to highest sample within this reach, a QRS spans more than an amplifier's own noise.
+MIN_QRS_UV = 30.0
+PEAK_REACH_SAMPLES = 10
+# In a standstill the gain rises until P waves look like beats. They have no steep flank, and are under this
+# share of the last beats' span. Where no beat was taller than a P wave either, the network must be very sure.
+P_WAVE_SHARE, P_WAVE_UV, SMALL_QRS_LOGIT = 0.3, 250.0, 7.0
+BLUNT_STEP_SHARE = 0.36
 MAX_BEATS_PER_S = FRAME_RATE_HZ // REFRACTORY_FRAMES + 2
 # A beat is classed when the next one comes, or after this long without it.
 MAX_WAIT_S = 2.0
@@ -51,6 +62,10 @@ P_WAVE_SAMPLES = 5
 P_SPACING_SAMPLES = 32
 # Intervals are compared with the median of this many.
 MEDIAN_BEATS = 15
+# The long-term interval follows about this many beats.
+LONG_TERM_BEATS = 300
+# The least spread of intervals, as a share: about what timing a beat can resolve.
+MIN_SPREAD = 0.02
 
 RING_SAMPLES = 4 * RATE_HZ
 RING_FRAMES = 4 * FRAME_RATE_HZ
@@ -63,6 +78,8 @@ TRACKER = np.dtype(
         ("beats", "i8"),
         ("waiting", "i8"),
         ("last_position", "f8"),
+        ("long_term_interval", "f8"),
+        ("log_span_uv", "f8"),
         ("last_missing", "i8"),
         ("p_run", "i8"),
         ("p_waves", "i8"),
@@ -72,13 +89,14 @@ TRACKER = np.dtype(
         ("frames", "f4", (RING_FRAMES, Frame.WIDTH)),
         ("history", "f4", (HISTORY_BEATS, TRAITS)),
         ("pair", "f4", (2, SHAPE_SAMPLES)),
+        ("sorted", "f4", MEDIAN_BEATS),
     ],
     align=True,
 )
 FAMILY_ROW = np.dtype((FAMILY, FAMILIES))
 
 
-@njit(cache=True)
+@kernel
 def track_beats(
     trackers: NDArray[np.void],
     families: NDArray[np.void],
@@ -100,7 +118,7 @@ def track_beats(
         ends: Gets where each stream's beats end.
     """
     signal, frames, seconds = waves
-    count = 0
+    count = np.int64(0)
     shape, traits = np.empty(SHAPE_SAMPLES, np.float32), np.empty(TRAITS, np.float32)
     for stream in range(len(slots)):
         tracker = trackers[slots[stream]]
@@ -125,7 +143,7 @@ def track_beats(
                         count,
                     )
                 elif tracker["waiting"] and overdue:
-                    _describe_interval(tracker, frame * FRAME_SAMPLES, traits)
+                    _describe_interval(tracker, float(frame * FRAME_SAMPLES), traits)
                     count = _complete(tracker, traits, beats_out, count)
             for output in range(len(logits)):
                 told[output] = logits[output]
@@ -134,9 +152,9 @@ def track_beats(
         ends[stream] = count
 
 
-@njit(cache=True)
+@helper
 def _store(tracker: np.void, block: Floats, frames: Floats, index: int, first: int) -> float:
-    """Keep a second's samples and frames, and give the missing share of the second that the frames describe."""
+    """Keep a second's samples and frames, and give the missing share of the frames' second."""
     signal, kept = tracker["signal"], tracker["frames"]
     missing = 0
     for sample in range(RATE_HZ):
@@ -149,12 +167,12 @@ def _store(tracker: np.void, block: Floats, frames: Floats, index: int, first: i
     return missing / RATE_HZ
 
 
-@njit(cache=True)
+@helper
 def _wave_logit(tracker: np.void, wave: int, sample: int) -> float:
     return float(tracker["frames"][sample // FRAME_SAMPLES % RING_FRAMES, wave + sample % FRAME_SAMPLES])
 
 
-@njit(cache=True)
+@helper
 def _scan(tracker: np.void, frame: int) -> None:
     """Count P waves and note gaps."""
     for sample in range(frame * FRAME_SAMPLES, (frame + 1) * FRAME_SAMPLES):
@@ -167,12 +185,16 @@ def _scan(tracker: np.void, frame: int) -> None:
             tracker["last_p_wave"] = sample
 
 
-@njit(cache=True)
+@helper
 def _beat_position(tracker: np.void, frame: int) -> float:
     """The sample at which the frame has a beat, or -1."""
     frames = tracker["frames"]
     logit = frames[frame % RING_FRAMES, Frame.QRS.value]
-    if not logit > QRS_LOGIT:
+    lone = (
+        frame * FRAME_SAMPLES - max(tracker["last_position"], tracker["last_missing"])
+        > LONGEST_INTERVAL_S * RATE_HZ
+    )
+    if not logit > (LONE_QRS_LOGIT if lone else QRS_LOGIT):
         return -1.0
     total = weighted = 0.0
     for other in range(frame - REFRACTORY_FRAMES, frame + REFRACTORY_FRAMES + 1):
@@ -184,13 +206,35 @@ def _beat_position(tracker: np.void, frame: int) -> float:
             total += weight
             weighted += weight * (other + 0.5 + min(max(outputs[Frame.OFFSET.value], -2), 2))
     position = weighted / total * FRAME_SAMPLES
-    for sample in range(int(position) - GAP_MARGIN_SAMPLES, int(position) + GAP_MARGIN_SAMPLES + 1):
-        if math.isnan(tracker["signal"][sample % RING_SAMPLES]):
-            return -1.0
-    return position if position - tracker["last_position"] > REFRACTORY_FRAMES * FRAME_SAMPLES else -1.0
+    spaced = position - tracker["last_position"] > REFRACTORY_FRAMES * FRAME_SAMPLES or tracker["beats"] == 0
+    span_uv, step_uv = _span_and_step(tracker["signal"], int(position))
+    if not spaced or span_uv < MIN_QRS_UV:
+        return -1.0
+    beats_uv = math.exp(tracker["log_span_uv"])
+    dwarfed = lone and span_uv < P_WAVE_SHARE * beats_uv
+    doubtful = max(span_uv, beats_uv) < P_WAVE_UV and logit < SMALL_QRS_LOGIT
+    if step_uv < BLUNT_STEP_SHARE * span_uv and (dwarfed or doubtful):
+        return -1.0
+    tracker["log_span_uv"] += math.log(span_uv / beats_uv) / min(tracker["beats"] + 1, MEDIAN_BEATS)
+    return position
 
 
-@njit(cache=True)
+@helper
+def _span_and_step(signal: Floats, sample: int) -> tuple[float, float]:
+    """The signal's height about a sample and its steepest step there; nothing at the edge of a gap."""
+    low = high = signal[sample % RING_SAMPLES]
+    step = 0.0
+    for other in range(sample - PEAK_REACH_SAMPLES, sample + PEAK_REACH_SAMPLES + 1):
+        value = signal[other % RING_SAMPLES]
+        change = abs(value - signal[(other - 1) % RING_SAMPLES])
+        if not math.isnan(change):
+            low, high, step = min(low, value), max(high, value), max(step, change)
+        elif abs(other - sample) <= GAP_MARGIN_SAMPLES:
+            return 0.0, 0.0
+    return float(high - low), step
+
+
+@inlined
 def _add_beat(
     tracker: np.void,
     families: NDArray[np.void],
@@ -217,14 +261,16 @@ def _add_beat(
     traits[Trait.ATRIAL_FIBRILLATION.value] = min(max(logits[Second.ATRIAL_FIBRILLATION.value], -8), 8) / 4
     traits[Trait.NOISE.value] = min(max(logits[Second.NOISE.value], -8), 8) / 4
     traits[Trait.P_WAVE.value] = p_wave
-    join_family(families, family, shape, traits, width)
+    family = join_family(families, family, shape, traits, width)
+    usual = usual_family(families)
     # The beat before leaves with its own shapes, and with this beat's traits as the last of its history.
     _, pairs, _ = beats_out
-    compare_with_usual(families[usual_family(families)], shape, traits, width, pairs[count + 1])
+    compare_with_usual(families[usual], shape, traits, width, pairs[count + 1])
     spare = count + 1
     if tracker["waiting"]:
         count = _complete(tracker, traits, beats_out, count)
-    _copy(pairs[spare].reshape(-1), tracker["pair"].reshape(-1))
+    for side in range(2):
+        _copy(pairs[spare, side], tracker["pair"][side])
     _copy(traits, tracker["history"][tracker["beats"] % HISTORY_BEATS])
     row = tracker["row"]
     row[Beat.TIME_S.value] = max(position / RATE_HZ - RESAMPLER_LAG_S, 0.0)
@@ -232,12 +278,13 @@ def _add_beat(
     row[Beat.PR_INTERVAL_MS.value] = (onset - p_onset) * 1000 / RATE_HZ
     row[Beat.QRS_WIDTH_MS.value] = width * 1000 / RATE_HZ
     row[Beat.P_WAVES.value] = tracker["p_waves"]
+    row[Beat.FAMILY.value], row[Beat.USUAL_FAMILY.value] = family, usual
     tracker["beats"] += 1
     tracker["waiting"], tracker["last_position"], tracker["p_waves"] = 1, position, 0
     return count
 
 
-@njit(cache=True)
+@helper
 def _complete(
     tracker: np.void, following: Floats, beats_out: tuple[Times, Floats, Floats], count: int
 ) -> int:
@@ -245,7 +292,8 @@ def _complete(
     for column in range(BEAT_COLUMNS):
         rows[count, column] = tracker["row"][column]
     rows[count, Beat.SECOND.value] = tracker["seconds"]
-    _copy(tracker["pair"].reshape(-1), pairs[count].reshape(-1))
+    for side in range(2):
+        _copy(tracker["pair"][side], pairs[count, side])
     for age in range(HISTORY_BEATS - 1):
         _copy(tracker["history"][(tracker["beats"] + 1 + age) % HISTORY_BEATS], histories[count, age])
     _copy(following, histories[count, HISTORY_BEATS - 1])
@@ -253,14 +301,14 @@ def _complete(
     return count + 1
 
 
-@njit(cache=True)
+@helper
 def _copy(source: Floats, target: Floats) -> None:
     """Numba's own slice assignment takes seconds to compile."""
     for index in range(len(source)):
         target[index] = source[index]
 
 
-@njit(cache=True)
+@helper
 def _cut_shape(signal: Floats, position: float, shape: Floats) -> None:
     """Interpolate a shape by Catmull-Rom splines, level with the stretch before its QRS."""
     whole = math.floor(position)
@@ -282,7 +330,7 @@ def _cut_shape(signal: Floats, position: float, shape: Floats) -> None:
         shape[index] -= level
 
 
-@njit(cache=True)
+@helper
 def _describe_interval(tracker: np.void, position: float, traits: Floats) -> None:
     """Clear the traits, then fill in those of the interval that ends here, unless a gap may hide a beat."""
     for trait in range(TRAITS):
@@ -290,8 +338,10 @@ def _describe_interval(tracker: np.void, position: float, traits: Floats) -> Non
     if tracker["beats"] == 0 or tracker["last_missing"] > tracker["last_position"]:
         return
     history, newest = tracker["history"], tracker["beats"] - 1
-    interval = math.log(min((position - tracker["last_position"]) / RATE_HZ, 3.0) / 0.8)
-    known, count = np.empty(MEDIAN_BEATS, np.float32), 0
+    interval = math.log(
+        min((position - tracker["last_position"]) / RATE_HZ, LONGEST_INTERVAL_S) / TYPICAL_INTERVAL_S
+    )
+    known, count = tracker["sorted"], 0
     for age in range(MEDIAN_BEATS):
         earlier = history[(newest - age) % HISTORY_BEATS]
         if earlier[Trait.INTERVAL_KNOWN.value]:
@@ -300,35 +350,42 @@ def _describe_interval(tracker: np.void, position: float, traits: Floats) -> Non
                 known[place], place = known[place - 1], place - 1
             known[place], count = earlier[Trait.INTERVAL.value], count + 1
     traits[Trait.INTERVAL_KNOWN.value], traits[Trait.INTERVAL.value] = 1, interval
+    tracker["long_term_interval"] += (interval - tracker["long_term_interval"]) / min(
+        tracker["beats"], LONG_TERM_BEATS
+    )
+    traits[Trait.INTERVAL_TO_LONG_TERM.value] = 3 * (interval - tracker["long_term_interval"])
     if count:
-        traits[Trait.INTERVAL_TO_MEDIAN.value] = 3 * (
-            interval - (known[count // 2] + known[(count - 1) // 2]) / 2
-        )
+        excess = interval - (known[count // 2] + known[(count - 1) // 2]) / 2
+        spread = known[3 * count // 4] - known[count // 4] + MIN_SPREAD
+        traits[Trait.INTERVAL_TO_MEDIAN.value] = 3 * excess
+        traits[Trait.INTERVAL_SURPRISE.value] = math.asinh(excess / spread) / 2
     previous = history[newest % HISTORY_BEATS]
     if previous[Trait.INTERVAL_KNOWN.value]:
         traits[Trait.INTERVAL_TO_PREVIOUS.value] = 3 * (interval - previous[Trait.INTERVAL.value])
 
 
-@njit(cache=True)
-def _extent(tracker: np.void, wave: int, start: int, step: int, limit: int) -> float:
-    """How many samples a wave lasts from `start` in one direction, counting each by its probability."""
+@helper
+def _extent(tracker: np.void, wave: int, start: int, stop: int) -> float:
+    """How many samples a wave lasts from `start` towards `stop`, counting each by its probability."""
     extent = 0.0
-    for distance in range(limit):
-        share = 1 / (1 + math.exp(-_wave_logit(tracker, wave, start + step * distance)))
+    for sample in range(start, stop, 1 if stop > start else -1):
+        share = 1 / (1 + math.exp(-_wave_logit(tracker, wave, sample)))
         extent += share
         if share < 0.05:
             break
     return extent
 
 
-@njit(cache=True)
+@helper
 def _measure_qrs(tracker: np.void, sample: int) -> tuple[float, float]:
     """The onset and width, in samples, of the QRS about a sample."""
-    before = _extent(tracker, Frame.IN_QRS.value, sample - 1, -1, QRS_REACH_SAMPLES)
-    return sample - before, before + _extent(tracker, Frame.IN_QRS.value, sample, 1, QRS_REACH_SAMPLES - 4)
+    before = _extent(tracker, Frame.IN_QRS.value, sample - 1, sample - 1 - QRS_REACH_SAMPLES)
+    return sample - before, before + _extent(
+        tracker, Frame.IN_QRS.value, sample, sample + QRS_REACH_SAMPLES - 4
+    )
 
 
-@njit(cache=True)
+@helper
 def _measure_p_wave(tracker: np.void, qrs_onset: int) -> tuple[float, float]:
     """The onset of the P wave before a QRS, or NaN, and the probability that there is one."""
     wave, peak, peak_logit = Frame.IN_P_WAVE.value, 0, -99.0
@@ -342,4 +399,4 @@ def _measure_p_wave(tracker: np.void, qrs_onset: int) -> tuple[float, float]:
     probability = 1 / (1 + math.exp(-peak_logit))
     if peak_logit < 0:
         return math.nan, probability
-    return peak + 1 - _extent(tracker, wave, peak, -1, QRS_REACH_SAMPLES) / probability, probability
+    return peak + 1 - _extent(tracker, wave, peak, peak - QRS_REACH_SAMPLES) / probability, probability

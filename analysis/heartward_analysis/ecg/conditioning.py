@@ -4,9 +4,9 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from heartward_analysis.ecg.compiled import helper, kernel, summing_helper
 from heartward_analysis.ecg.layout import RATE_HZ, RESAMPLER_LAG_S, Floats, Indices, Times
 
 # The monitoring band ends here. With this window, 50 and 60 Hz hum fall in the stop band.
@@ -53,20 +53,20 @@ def resampling_kernel(sample_rate_hz: float) -> Floats:
     age_s = (np.arange(taps)[::-1] + (np.arange(PHASES)[:, None] + 0.5) / PHASES) / sample_rate_hz
     offset_s = age_s - RESAMPLER_LAG_S
     window = np.i0(KAISER_BETA * np.sqrt(np.clip(1 - (offset_s / RESAMPLER_LAG_S) ** 2, 0, 1)))
-    kernel = np.sinc(2 * min(CUTOFF_HZ, 0.42 * sample_rate_hz) * offset_s) * window
-    return np.asarray(kernel / kernel.sum(axis=1, keepdims=True), np.float32)
+    weights = np.sinc(2 * min(CUTOFF_HZ, 0.42 * sample_rate_hz) * offset_s) * window
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-@njit(cache=True)
+@kernel
 def resample(
-    raw: Times, origins: Indices, first_seconds: Indices, sample_rate_hz: float, kernel: Floats, out: Floats
+    raw: Times, origins: Indices, first_seconds: Indices, sample_rate_hz: float, weights: Floats, out: Floats
 ) -> None:
     """Fill `out[stream, second, sample]`, with NaN where the lead is missing, constant or railed.
 
     Stream i's sample n is `raw[origins[i] + n]`, and must be there from a kernel's length before the first
     second. Each second is made from its own samples alone, so the cut of the input does not matter.
     """
-    taps = kernel.shape[1]
+    taps = weights.shape[1]
     window = np.empty(taps + int(sample_rate_hz) + 2, np.float32)
     lost = np.empty(len(window), np.bool_)
     for stream in range(out.shape[0]):
@@ -84,10 +84,10 @@ def resample(
                     out[stream, index, sample] = np.nan
                 else:
                     phase = int((position - int(position)) * PHASES)
-                    out[stream, index, sample] = level + dot(kernel[phase], window[start : start + taps])
+                    out[stream, index, sample] = level + dot(weights[phase], window[start : start + taps])
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@summing_helper
 def dot(first: Floats, second: Floats) -> float:
     """The inner product, vectorised in place of a call to BLAS."""
     total = np.float32(0)
@@ -96,7 +96,7 @@ def dot(first: Floats, second: Floats) -> float:
     return float(total)
 
 
-@njit(cache=True)
+@helper
 def _bridge_gaps(source: Times, longest: int, window: Floats, lost: NDArray[np.bool_]) -> float:
     """Copy samples less their first value, which is returned; draw lines over gaps and mark the long ones."""
     level, previous = 0.0, -1
@@ -116,7 +116,7 @@ def _bridge_gaps(source: Times, longest: int, window: Floats, lost: NDArray[np.b
     return level
 
 
-@njit(cache=True)
+@helper
 def _is_dead(samples: Floats) -> bool:
     low = high = samples[0]
     for index in range(len(samples)):
@@ -127,7 +127,7 @@ def _is_dead(samples: Floats) -> bool:
     return bool(low == high or (high - low > RAILED_SPAN_UV and on_rail > RAILED_SHARE * len(samples)))
 
 
-@njit(cache=True)
+@kernel
 def condition(signal: Floats, states: NDArray[np.void], slots: Indices, levelled: Floats) -> None:
     """Take the baseline out of `signal[stream, second, sample]` in place, and fill the network's input.
 
@@ -144,7 +144,7 @@ def condition(signal: Floats, states: NDArray[np.void], slots: Indices, levelled
                 levelled[stream, second, sample] = value / math.sqrt(1 + abs(value)) if value == value else 0
 
 
-@njit(cache=True)
+@helper
 def _remove_baseline(block: Floats, state: np.void) -> None:
     slow, slower = state["baselines"][0], state["baselines"][1]
     present, absent = state["present"], state["absent"]
@@ -163,7 +163,7 @@ def _remove_baseline(block: Floats, state: np.void) -> None:
     state["present"], state["absent"] = present, absent
 
 
-@njit(cache=True)
+@helper
 def _update_size(block: Floats, state: np.void) -> float:
     size, sizes = np.float32(0), state["sizes"]
     for sample in range(FLANK_SAMPLES, RATE_HZ):

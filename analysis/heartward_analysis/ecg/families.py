@@ -1,12 +1,12 @@
-"""Learn a patient's beat shapes as they arrive: like beats form a family, and one family is the usual beat."""
+"""Learn a patient's beat shapes as they arrive: like beats form families, and one is the usual beat."""
 
 import math
 
 import numpy as np
-from numba import njit
 
+from heartward_analysis.ecg.compiled import helper, summing_helper
 from heartward_analysis.ecg.conditioning import dot
-from heartward_analysis.ecg.layout import SHAPE_BEFORE, SHAPE_SAMPLES, Floats, Trait
+from heartward_analysis.ecg.layout import SHAPE_BEFORE, SHAPE_SAMPLES, TYPICAL_INTERVAL_S, Floats, Trait
 
 FAMILIES = 6
 # The parts of a shape, in samples.
@@ -17,6 +17,10 @@ SAME_FAMILY = 0.88
 FORGETTING = 0.005
 # A grown family moves this far towards each new member.
 LEARNING_RATE = 0.06
+# A tachycardia must not be learnt as the usual beat: a family whose beats are all over 100 a minute
+# counts for this much.
+FAST_DISCOUNT = 0.03
+FAST_INTERVAL = math.log(0.6 / TYPICAL_INTERVAL_S)
 # The most, in samples, that a beat is moved to line up with its family.
 MAX_SHIFT = 2
 
@@ -26,6 +30,7 @@ FAMILY = np.dtype(
         ("weight", "f8"),
         ("ventricular", "f8"),
         ("interval", "f8"),
+        ("fast", "f8"),
         ("p_wave", "f8"),
         ("width", "f8"),
         ("likeness", "f8"),
@@ -34,7 +39,7 @@ FAMILY = np.dtype(
 )
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@summing_helper
 def _moments(first: Floats, second: Floats) -> tuple[float, float, float]:
     """The covariance of two stretches and the variance of each, with a microvolt of slack."""
     sum_first = sum_second = 0.0
@@ -49,14 +54,14 @@ def _moments(first: Floats, second: Floats) -> tuple[float, float, float]:
     )
 
 
-@njit(cache=True)
+@helper
 def _likeness(first: Floats, second: Floats) -> float:
     """Like a correlation, but 1 only if the sizes agree too."""
     shared, one, other = _moments(first, second)
     return 2 * shared / (one + other)
 
 
-@njit(cache=True)
+@helper
 def best_family(families: np.ndarray, shape: Floats) -> tuple[int, float]:
     """The family that a shape belongs to, or -1, and by how many samples the beat lies later than theirs."""
     best, best_shift, best_likeness = -1, 0, SAME_FAMILY
@@ -74,32 +79,34 @@ def best_family(families: np.ndarray, shape: Floats) -> tuple[int, float]:
     return best, best_shift + min(max((after - before) / (2 * bend), -0.5), 0.5)
 
 
-@njit(cache=True)
+@helper
 def _shifted_likeness(template: Floats, shape: Floats, shift: int) -> float:
     return _likeness(template[QRS_START:QRS_END], shape[QRS_START + shift : QRS_END + shift])
 
 
-@njit(cache=True)
+@helper
 def usual_family(families: np.ndarray) -> int:
-    """The commonest family, discounting those that look ventricular or come early."""
+    """The commonest family, discounting those that look ventricular, come early or are fast."""
     usual, best = 0, 0.0
     for index in range(FAMILIES):
         family = families[index]
         score = family["weight"] * (1.03 - family["ventricular"]) * math.exp(3 * min(family["interval"], 0.0))
+        score *= FAST_DISCOUNT ** family["fast"]
         if score > best:
             usual, best = index, score
     return usual
 
 
-@njit(cache=True)
-def join_family(families: np.ndarray, index: int, shape: Floats, traits: Floats, width: float) -> None:
-    """Add a beat to its family, or at -1 found one in place of the weakest, and fill in its family's traits."""
+@helper
+def join_family(families: np.ndarray, index: int, shape: Floats, traits: Floats, width: float) -> int:
+    """Add a beat to its family, or at -1 to a new one; fill in that family's traits, and say which it is."""
     total, weakest = 1.0, 0
     for other in range(FAMILIES):
         families[other]["weight"] *= 1 - FORGETTING
         total += families[other]["weight"]
         weakest = other if families[other]["weight"] < families[weakest]["weight"] else weakest
-    family = families[index if index >= 0 else weakest]
+    joined = index if index >= 0 else weakest
+    family = families[joined]
     family["weight"] = family["weight"] + 1 if index >= 0 else 1.0
     rate = max(1 / family["weight"], LEARNING_RATE)
     template = family["shape"]
@@ -108,17 +115,19 @@ def join_family(families: np.ndarray, index: int, shape: Floats, traits: Floats,
     ventricular = 1 / (1 + math.exp(-4 * traits[Trait.VENTRICULAR.value]))
     family["ventricular"] += rate * (ventricular - family["ventricular"])
     family["interval"] += rate * (traits[Trait.INTERVAL_TO_MEDIAN.value] / 3 - family["interval"])
+    family["fast"] += rate * ((traits[Trait.INTERVAL.value] < FAST_INTERVAL) - family["fast"])
     family["p_wave"] += rate * (traits[Trait.P_WAVE.value] - family["p_wave"])
     family["width"] += rate * (width - family["width"])
     traits[Trait.FAMILY_SHARE.value] = math.log(family["weight"] / total) / 3
     traits[Trait.FAMILY_VENTRICULAR.value] = family["ventricular"]
     traits[Trait.FAMILY_INTERVAL.value] = 3 * family["interval"]
     traits[Trait.FAMILY_P_WAVE.value] = family["p_wave"]
+    return joined
 
 
-@njit(cache=True)
+@helper
 def compare_with_usual(usual: np.void, shape: Floats, traits: Floats, width: float, pair: Floats) -> None:
-    """Fill in how a beat differs from the usual one, and put both shapes in `pair`, upright and to one scale."""
+    """Fill in how a beat differs from the usual one, and put both in `pair`, upright and to scale."""
     template = usual["shape"]
     likeness = -1.0
     for shift in range(-MAX_SHIFT, MAX_SHIFT + 1):

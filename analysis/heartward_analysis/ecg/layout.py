@@ -53,6 +53,8 @@ SHAPE_BEFORE = 36
 SHAPE_SAMPLES = 88
 # The beat network sees this many beats. The one being classed is the last but one.
 HISTORY_BEATS = 40
+# Intervals are given as the logarithm of their ratio to this.
+TYPICAL_INTERVAL_S = 0.8
 
 
 class Trait(IntEnum):
@@ -63,27 +65,30 @@ class Trait(IntEnum):
     INTERVAL = 2
     INTERVAL_TO_MEDIAN = 3
     INTERVAL_TO_PREVIOUS = 4
-    QRS = 5
-    VENTRICULAR = 6
-    SUPRAVENTRICULAR = 7
-    ATRIAL_FIBRILLATION = 8
-    NOISE = 9
-    P_WAVE = 10
+    # Against the mean of the last minutes, and against the median in units of the usual spread.
+    INTERVAL_TO_LONG_TERM = 5
+    INTERVAL_SURPRISE = 6
+    QRS = 7
+    VENTRICULAR = 8
+    SUPRAVENTRICULAR = 9
+    ATRIAL_FIBRILLATION = 10
+    NOISE = 11
+    P_WAVE = 12
     # These compare the beat with the patient's usual one.
-    QRS_LIKENESS = 11
-    P_LIKENESS = 12
-    T_LIKENESS = 13
-    SIZE_TO_USUAL = 14
-    SLOPE_TO_USUAL = 15
-    WIDTH_TO_USUAL = 16
-    USUAL_VENTRICULAR = 17
-    USUAL_LIKENESS = 18
-    USUAL_P_LIKENESS = 19
+    QRS_LIKENESS = 13
+    P_LIKENESS = 14
+    T_LIKENESS = 15
+    SIZE_TO_USUAL = 16
+    SLOPE_TO_USUAL = 17
+    WIDTH_TO_USUAL = 18
+    USUAL_VENTRICULAR = 19
+    USUAL_LIKENESS = 20
+    USUAL_P_LIKENESS = 21
     # These describe the family of like beats that it belongs to.
-    FAMILY_SHARE = 20
-    FAMILY_VENTRICULAR = 21
-    FAMILY_INTERVAL = 22
-    FAMILY_P_WAVE = 23
+    FAMILY_SHARE = 22
+    FAMILY_VENTRICULAR = 23
+    FAMILY_INTERVAL = 24
+    FAMILY_P_WAVE = 25
 
 
 class Beat(IntEnum):
@@ -97,9 +102,12 @@ class Beat(IntEnum):
     QRS_WIDTH_MS = 4
     # Since the beat before.
     P_WAVES = 5
-    LABEL = 6
-    VENTRICULAR = 7
-    ATRIAL_FIBRILLATION = 8
+    # Which family of like beats it joined, and which was the usual one.
+    FAMILY = 6
+    USUAL_FAMILY = 7
+    LABEL = 8
+    VENTRICULAR = 9
+    ATRIAL_FIBRILLATION = 10
 
 
 BEAT_LABELS = "NSVFQ"

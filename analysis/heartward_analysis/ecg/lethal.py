@@ -39,13 +39,15 @@ RESUMED_INTERVALS = 2
 class Ventricular:
     """Calls fibrillation from the waveform, and tachycardia from the waveform and the beats together."""
 
-    __slots__ = ("_beats", "_conditions", "_fibrillation", "_rhythm")
+    __slots__ = ("_beats", "_conditions", "_family", "_fibrillation", "_rhythm")
 
     def __init__(self, conditions: Conditions) -> None:
         self._conditions = conditions
         self._fibrillation = deque([-LOGIT_CAP] * VF_SECONDS, VF_SECONDS)
         self._rhythm = self._fibrillation.copy()
-        self._beats: deque[tuple[float, float]] = deque(maxlen=VT_BEATS)
+        self._beats: deque[tuple[float, float, float, float]] = deque(maxlen=VT_BEATS)
+        # The family of beats with which the open tachycardia began, if it was a new one.
+        self._family: float | None = None
 
     def add_second(self, end_s: float, fibrillation: float, rhythm: float, readable: bool) -> None:
         """Take a second's logits; `readable` says that it is clean and shows beats."""
@@ -56,20 +58,20 @@ class Ventricular:
             over = readable and fibrillation < RECOVERED_LOGIT
             conditions.recover(Kind.VENTRICULAR_FIBRILLATION, over, end_s - 1, VF_RECOVERY_S)
         elif fibrillation > 0 and sum(self._fibrillation) > VF_LOGIT * VF_SECONDS:
-            reason = f"Ventricular fibrillation or flutter for {VF_SECONDS} s"
+            reason = f"Fibrillation or flutter waves with no QRS for {VF_SECONDS} s"
             conditions.begin(Kind.VENTRICULAR_FIBRILLATION, end_s - VF_SECONDS, reason)
             conditions.end(Kind.ASYSTOLE, end_s - VF_SECONDS)
         if rhythm > 0 and sum(self._rhythm) > VT_RHYTHM_LOGIT * VF_SECONDS and self._is_fast(end_s):
             self._begin_tachycardia()
         elif Kind.VENTRICULAR_TACHYCARDIA in conditions.onsets_s:
-            over = readable and rhythm < RECOVERED_LOGIT
+            over = readable and rhythm < RECOVERED_LOGIT and not self._goes_on(end_s)
             conditions.recover(Kind.VENTRICULAR_TACHYCARDIA, over, end_s - 1, VT_RECOVERY_S)
 
-    def add_beat(self, time_s: float, ventricular: float) -> None:
-        """Take a beat and its logit of being ventricular."""
-        self._beats.append((time_s, ventricular))
+    def add_beat(self, time_s: float, ventricular: float, family: float, usual_family: float) -> None:
+        """Take a beat, its logit of being ventricular, its family and the usual one."""
+        self._beats.append((time_s, ventricular, family, usual_family))
         if ventricular > VT_BEAT_LOGIT and self._is_fast(time_s):
-            logits = [min(logit, LOGIT_CAP) for _, logit in self._beats]
+            logits = [min(logit, LOGIT_CAP) for _, logit, _, _ in self._beats]
             if min(logits) > VT_BEAT_LOGIT and sum(logits) / VT_BEATS + max(self._rhythm) > VT_LOGIT:
                 self._begin_tachycardia()
 
@@ -78,11 +80,18 @@ class Ventricular:
         span_s = (VT_BEATS - 1) * VT_INTERVAL_S
         return len(beats) == VT_BEATS and beats[-1][0] - beats[0][0] < span_s and at_s - beats[-1][0] < span_s
 
+    def _goes_on(self, at_s: float) -> bool:
+        """Whether the same beats keep coming as fast, whatever the networks have come to make of them."""
+        return self._is_fast(at_s) and 2 * sum(beat[2] == self._family for beat in self._beats) > VT_BEATS
+
     def _begin_tachycardia(self) -> None:
-        conditions, times_s = self._conditions, [time_s for time_s, _ in self._beats]
+        conditions, times_s = self._conditions, [beat[0] for beat in self._beats]
         conditions.turning_s.pop(Kind.VENTRICULAR_TACHYCARDIA, None)
+        if self._family is None or Kind.VENTRICULAR_TACHYCARDIA not in conditions.onsets_s:
+            _, _, family, usual_family = self._beats[-1]
+            self._family = None if family == usual_family else family
         rate_bpm = 60 * (VT_BEATS - 1) / (times_s[-1] - times_s[0])
-        reason = f"Ventricular tachycardia: {VT_BEATS} or more ventricular beats at {rate_bpm:.0f}/min"
+        reason = f"{VT_BEATS} or more ventricular beats in a row at {rate_bpm:.0f}/min"
         conditions.begin(Kind.VENTRICULAR_TACHYCARDIA, times_s[0], reason, times_s)
         if Kind.VENTRICULAR_TACHYCARDIA in conditions.onsets_s:
             conditions.end(Kind.ASYSTOLE, times_s[0])
@@ -132,7 +141,7 @@ class Silence:
         self.restart(time_s)
 
     def judge(self, at_s: float) -> bool:
-        """Raise what the silence up to here amounts to. True means that doubt holds an asystole alert back."""
+        """Raise what the silence up to here amounts to. True means that doubt holds asystole back."""
         seen_s = at_s - self._since_s - self._unseen_s
         if seen_s < PAUSE_S:
             return False

@@ -140,7 +140,7 @@ class Conduction:
         conditions = self._conditions
         in_af = Kind.ATRIAL_FIBRILLATION in conditions.onsets_s
         long = interval_s > DROPPED_INTERVAL_S or interval_s > DROPPED_RATIO * self._interval_s
-        dropped = p_waves > 1 and long and not in_af
+        dropped = p_waves > 1 and long and not in_af and Kind.ASYSTOLE not in conditions.onsets_s
         self._dropped, self._interval_s = (self._dropped << 1 | dropped) & DROPPED_MASK, interval_s
         if dropped:
             self._dropped_s.append((time_s - interval_s, time_s))

@@ -1,5 +1,7 @@
 """The heart rate, and the alerts for a rate that is too slow or too fast."""
 
+import math
+
 from heartward_analysis.ecg.conditions import Conditions
 from heartward_analysis.ecg.results import EcgLimits
 from heartward_shared.alerts import AlertKind as Kind
@@ -20,6 +22,13 @@ RECOVERY_S = 10.0
 STALE_S = 6.0
 
 _KINDS = frozenset({Kind.EXTREME_BRADYCARDIA, Kind.BRADYCARDIA, Kind.TACHYCARDIA, Kind.EXTREME_TACHYCARDIA})
+
+
+def _breach(rate_bpm: float, limit_bpm: float) -> str:
+    """Say a rate, rounded so that it stays beyond its limit."""
+    if rate_bpm > limit_bpm:
+        return f"Heart rate {max(round(rate_bpm), math.floor(limit_bpm) + 1)}/min, over {limit_bpm:g}/min"
+    return f"Heart rate {min(round(rate_bpm), math.ceil(limit_bpm) - 1)}/min, under {limit_bpm:g}/min"
 
 
 class Rates:
@@ -83,20 +92,19 @@ class Rates:
             else:
                 slow = sum(run_s) > count * slow_s and run_s[1] > SLOW_MIDDLE_SHARE * slow_s
             if slow:
-                self._begin_run(Kind.EXTREME_BRADYCARDIA, count, f"under {limits.extreme_bradycardia_bpm:g}")
-        if len(intervals_s) == FAST_INTERVALS and 60 * FAST_INTERVALS > limits.extreme_tachycardia_bpm * sum(
-            intervals_s
+                self._begin_run(Kind.EXTREME_BRADYCARDIA, count, limits.extreme_bradycardia_bpm)
+        if (
+            len(intervals_s) == FAST_INTERVALS
+            and limits.extreme_tachycardia_bpm * sum(intervals_s) < 60 * FAST_INTERVALS
         ):
-            self._begin_run(
-                Kind.EXTREME_TACHYCARDIA, FAST_INTERVALS, f"over {limits.extreme_tachycardia_bpm:g}"
-            )
+            self._begin_run(Kind.EXTREME_TACHYCARDIA, FAST_INTERVALS, limits.extreme_tachycardia_bpm)
 
-    def _begin_run(self, kind: Kind, count: int, limit: str) -> None:
+    def _begin_run(self, kind: Kind, count: int, limit_bpm: float) -> None:
         self._conditions.turning_s.pop(kind, None)
         if kind not in self._conditions.onsets_s:
             onset_s = self._times_s[-count] - self._intervals_s[-count]
             rate_bpm = 60 * count / sum(self._intervals_s[-count:])
-            reason = f"Heart rate {rate_bpm:.0f}/min for {count + 1} beats, {limit}/min"
+            reason = f"{_breach(rate_bpm, limit_bpm)} for {count + 1} beats"
             self._conditions.begin(kind, onset_s, reason, [onset_s, *self._times_s[-count:]])
 
     def _judge_limits(self, time_s: float, rate_bpm: float) -> None:
@@ -113,6 +121,5 @@ class Rates:
             elif kind in (Kind.BRADYCARDIA, Kind.TACHYCARDIA):
                 beyond = excess_bpm > 0 and not conditions.explained(kind)
                 if (since_s := conditions.held_since(kind, beyond, time_s, DELAY_S)) is not None:
-                    side = "over" if sign > 0 else "under"
-                    reason = f"Heart rate {rate_bpm:.0f}/min, {side} {limit_bpm:g}/min for {DELAY_S:.0f} s"
+                    reason = f"{_breach(rate_bpm, limit_bpm)} for {DELAY_S:.0f} s"
                     conditions.begin(kind, since_s, reason, self._times_s[-RATE_INTERVALS:])

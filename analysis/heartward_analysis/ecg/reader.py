@@ -26,7 +26,7 @@ from heartward_analysis.model_folder import Model
 WAVE_GRAPH = "waves"
 # Seconds of signal in one call of each kernel and network: enough to hide the calls, and still in the cache.
 BATCH_SECONDS = 64
-# Missing samples that follow the last real one, to bring the last beat out: the lags, and its wait for another.
+# Padding that brings a stream's last beat out: the lags, and that beat's wait for another.
 FLUSH_S = 4
 
 
@@ -74,7 +74,7 @@ class Reading:
 
 
 class Reader:
-    """Holds every stream's state in arrays, so that a batch is one call of each kernel and one of the network."""
+    """Holds every stream's state in arrays, so that a batch is one call of each kernel and of the network."""
 
     def __init__(self, model: Model) -> None:
         self._model = model

@@ -163,14 +163,14 @@ class Watch:
             self.rates.add(time_s, self._interval_s)
 
     def _add_beat(self, beat: list[float]) -> None:
-        time_s, _, _, pr_ms, width_ms, p_waves, label, ventricular, atrial = beat
+        time_s, _, _, pr_ms, width_ms, p_waves, family, usual_family, label, ventricular, atrial = beat
         if time_s > self._newest_s:
             self._add_time(time_s)
         interval_s = self._interval_s
         self._times_s.append(time_s)
         self._labels += BEAT_LABELS[int(label)]
         self.log.beats.extend((time_s, interval_s, label, pr_ms, width_ms if self._trusted else math.nan))
-        self._ventricular.add_beat(time_s, ventricular)
+        self._ventricular.add_beat(time_s, ventricular, family, usual_family)
         if interval_s > 0:
             self.atria.add_beat(time_s, interval_s, atrial)
             self._ectopy.add_beat(time_s, label == _VENTRICULAR)

@@ -22,6 +22,8 @@ from heartward_cloud.api.routes import (
     signals,
     users,
 )
+from heartward_cloud.console import tiles
+from heartward_cloud.console.site import serve_console
 from heartward_cloud.diagnosis import routes as diagnosis
 from heartward_cloud.exchange.fhir import routes as fhir
 from heartward_cloud.services import Services
@@ -57,6 +59,7 @@ def create_app(services: Services) -> FastAPI:
         bedside,
         assignments,
         signals,
+        tiles,
         diagnosis,
         senders,
         notifications,
@@ -66,4 +69,5 @@ def create_app(services: Services) -> FastAPI:
         api.include_router(module.router)
     app.include_router(api)
     app.include_router(fhir.router)
+    serve_console(app)
     return app

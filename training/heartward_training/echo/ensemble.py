@@ -24,8 +24,8 @@ _LOG = logging.getLogger(__name__)
 
 # Each member leaves out a different fold, so the ensemble learns from every patient and is still
 # calibrated on unseen ones. One member errs more than their mean, so the interval is on the safe side.
-MEMBER_COUNT = 3
-STEPS = 8000
+MEMBER_COUNT = 4
+STEPS = 5000
 QUICK_STEPS = 4
 
 
