@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -12,6 +12,7 @@ from heartward_shared.clock import US_PER_S
 from heartward_shared.errors import HeartwardError
 from heartward_shared.frames import Frame, Number
 from heartward_shared.private_files import write_private
+from heartward_simulators.scenario import Battery
 from heartward_simulators.source import TICK_US, TICKS_PER_S, Source, tick_frames
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Wearer:
     source: Source
     source_name: str
     devices: Mapping[str, str]
+    battery: Battery = field(default_factory=Battery)
 
 
 class Progress:
@@ -71,6 +73,10 @@ class Progress:
             for key in self._wearers:
                 self._extend(self._places[key], now_us)
             self.save()
+
+    def elapsed_s(self, key: str) -> float:
+        """How far a patient's story has got."""
+        return self._places[key].tick / TICKS_PER_S
 
     def save(self) -> None:
         """Write every patient's place."""

@@ -59,7 +59,7 @@ async def run_ward(
 def _wearer(patient: SimulatedPatient) -> Wearer:
     source = patient.source
     if isinstance(source, Scenario):
-        return Wearer(SyntheticPatient(source), f"seed {source.seed}", patient.devices)
+        return Wearer(SyntheticPatient(source), f"seed {source.seed}", patient.devices, source.battery)
     from heartward_simulators.replay import ReplayedPatient
 
     name = f"{source.name}, {source.lead}, {source.sample_count} samples at {source.sample_rate_hz} Hz"
@@ -72,9 +72,15 @@ async def _keep_pace(path: Path, wearers: Mapping[str, Wearer], nodes: Mapping[s
             node.flush()
 
     progress = Progress(path, wearers, lambda frame: nodes[frame.device].send(frame), flush)
+    shown_percent: dict[str, float] = {}
     try:
         while True:
             progress.advance(now_us())
+            for key, wearer in wearers.items():
+                if (percent := wearer.battery.percent_at(progress.elapsed_s(key))) != shown_percent.get(key):
+                    shown_percent[key] = percent
+                    for device in wearer.devices.values():
+                        nodes[device].set_status(battery_percent=percent)
             await asyncio.sleep((TICK_US - now_us() % TICK_US) / US_PER_S)
     finally:
         progress.save()

@@ -1,5 +1,6 @@
 """Scenario files: who a synthetic patient is, and what happens to them."""
 
+import math
 from collections.abc import Hashable
 from datetime import date
 from enum import StrEnum, auto
@@ -98,6 +99,17 @@ class Intervals(_Section, frozen=True, kw_only=True):
     temperature: IntervalS = 10
 
 
+class Battery(_Section, frozen=True, kw_only=True):
+    """Each node's battery. The default is low after three days, about as a patch's is."""
+
+    start_percent: Annotated[float, Meta(gt=0, le=100)] = 90.0
+    drain_percent_per_h: Annotated[float, Meta(ge=0, le=3600)] = 1.0
+
+    def percent_at(self, time_s: float) -> float:
+        """The whole number that a sensor shows. An empty battery is changed for a full one."""
+        return float(math.ceil((self.start_percent - self.drain_percent_per_h * time_s / 3600) % 100) or 100)
+
+
 class EchoUpload(_Section, frozen=True, kw_only=True):
     """The phantom study to upload once an echo is recommended."""
 
@@ -113,6 +125,7 @@ class Scenario(_Section, frozen=True, kw_only=True):
     episodes: Annotated[tuple[Episode, ...], Meta(max_length=MAX_EPISODES)] = ()
     repeat_every_s: Annotated[float, Meta(ge=10, le=MAX_SECONDS)] | None = None
     intervals_s: Intervals = Intervals()
+    battery: Battery = Battery()
     echo_upload: EchoUpload | None = None
 
     def __post_init__(self) -> None:

@@ -59,6 +59,8 @@ def test_a_ward_streams_through_real_gateways_and_resumes_after_a_kill(tmp_path)
             process.terminate()
             assert process.wait() == 0
 
+        for device in ("sim-001-spo2", "replay-holter-ecg"):
+            assert 90 in {frame.battery_percent for frame in frames(StatusFrame, device)}
         samples = np.concatenate([frame.microvolts() for frame in replayed()])
         assert len(samples) > 4 * 250
         np.testing.assert_array_equal(samples, written[: len(samples)])

@@ -86,3 +86,12 @@ def test_a_ward_refuses_twins_and_missing_files(tmp_path):
         plan_ward(scenarios=[SHIPPED_SCENARIOS / "2-quiet.yaml"])
     with pytest.raises(HeartwardError, match=r"absent\.hea"):
         plan_ward(replays=[tmp_path / "absent.hea"])
+
+
+def test_a_battery_drains_as_the_scenario_says_and_is_changed_when_empty(tmp_path):
+    path = tmp_path / "battery.yaml"
+    path.write_text(
+        "patient: {name: A, record_number: 1}\nbattery: {start_percent: 20, drain_percent_per_h: 60}"
+    )
+    battery = load_scenario(path).battery
+    assert [battery.percent_at(60 * minute) for minute in (0, 5, 19.5, 20, 21)] == [20, 15, 1, 100, 99]
