@@ -12,16 +12,18 @@ GLOBAL_SHARE = 0.5
 MEMORY_SHARE = 0.02
 # The paper leaves the decay of the global step open; this leaves a third of it after twenty rounds.
 DECAY = 0.95
+# Steps toward a best point pass it as often as they fall short, or the soils would all merge too soon.
+OVERSHOOT = 2.0
 
 
 def farmland(run: Run) -> Moves:
     """Mix the worst section's soil with the best remembered, then combine every soil with a best one.
 
     The published rule has no bias, but its combining step points away from the best points, and the
-    search crawls. The default turns both steps toward them, with a draw for each coordinate.
+    search crawls. The default turns that step toward them, with a draw for each coordinate.
     """
     rng, column = run.rng, (run.size, 1)
-    draws, sign = (column, 1.0) if run.published else (run.shape, -1.5)
+    draws, sign = (column, 1.0) if run.published else (run.shape, -OVERSHOOT)
     flock = yield run.scatter()
     for step in range(run.rounds(2)):
         sections = rng.permutation(run.size).reshape(SECTIONS, -1)
@@ -31,13 +33,12 @@ def farmland(run: Run) -> Moves:
         here = flock.points
         enriched = ALPHA * rng.uniform(-1, 1, draws) * (here - remembered)
         mixed = BETA * rng.random(draws) * (here - here[run.others()])
-        start = here if run.published else np.where(worst[:, None], remembered, here)
-        flock = flock.improved_by((yield start + np.where(worst[:, None], enriched, mixed)))
+        flock = flock.improved_by((yield here + np.where(worst[:, None], enriched, mixed)))
 
         here, local_best = flock.points, np.empty(run.shape)
         for section in sections:
             local_best[section] = here[section[flock.costs[section].argmin()]]
-        weight = DECAY**step * (1 if run.published else rng.uniform(0.3, 1.3, draws))
+        weight = DECAY**step if run.published else rng.normal(0.5, 0.5, draws)
         away = np.where(
             rng.random(column) < GLOBAL_SHARE,
             weight * (here - flock.best),

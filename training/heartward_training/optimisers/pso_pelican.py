@@ -13,6 +13,7 @@ PULL = 1.49618
 # Pelican's published reach, and the logistic map's rate at which it is fully chaotic.
 WING_REACH = 0.2
 LOGISTIC_RATE = 4.0
+BOX_WIDTH = 2.0
 
 Phase = Generator[Points, Flock, Flock]
 
@@ -26,8 +27,8 @@ def pelican(run: Run) -> Moves:
     """Each pelican dives at a prey, then wings the water around itself.
 
     As published, half of the dives aim at `p - 2x` and the wing's reach is a share of `x`, so both
-    depend on where the origin lies. The default doubles the dive `p - x` instead, takes its prey from
-    the best third of the flock, and reaches by a share of the box.
+    depend on where the origin lies. The default doubles the dive `p - x` instead, preys on the
+    best point, and reaches by a share of the box.
     """
     yield from _hunt(run, (yield run.scatter()), run.rounds(2))
 
@@ -60,13 +61,13 @@ def _hunt(run: Run, flock: Flock, rounds: int) -> Phase:
     rng = run.rng
     for step in range(rounds):
         here = flock.points
-        prey = np.argsort(flock.costs)[rng.integers(run.size if run.published else max(1, run.size // 3))]
+        prey = rng.integers(run.size) if run.published else flock.costs.argmin()
         toward, effort = here[prey] - here, rng.integers(1, 3, (run.size, 1))
         dive = here[prey] - effort * here if run.published else effort * toward
         stride = rng.random((run.size, 1) if run.published else run.shape)
         better = (flock.costs[prey] < flock.costs)[:, None]
         flock = flock.improved_by((yield here + stride * np.where(better, dive, -toward)))
 
-        reach = WING_REACH * (1 - step / rounds) * (flock.points if run.published else 1.0)
+        reach = WING_REACH * (1 - step / rounds) * (flock.points if run.published else BOX_WIDTH)
         flock = flock.improved_by((yield flock.points + reach * rng.uniform(-1, 1, run.shape)))
     return flock
