@@ -20,32 +20,39 @@ DROPOUT = 0.15
 class BeatNetwork(nn.Module):
     """From a beat's pair of shapes and its history, give the logits of its class and of AF."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        *,
+        hidden: int = HIDDEN,
+        shape_channels: int = SHAPE_CHANNELS,
+        rhythm_channels: int = RHYTHM_CHANNELS,
+        dropout: float = DROPOUT,
+    ) -> None:
         super().__init__()
         self.steps = nn.Sequential(
-            nn.Linear(3 * RHYTHM_TRAITS, RHYTHM_CHANNELS),
+            nn.Linear(3 * RHYTHM_TRAITS, rhythm_channels),
             nn.ReLU(),
-            nn.Linear(RHYTHM_CHANNELS, RHYTHM_CHANNELS),
+            nn.Linear(rhythm_channels, rhythm_channels),
             nn.ReLU(),
         )
         self.rhythm = nn.Sequential(
-            nn.Linear(2 * RHYTHM_CHANNELS + 1, 2 * RHYTHM_CHANNELS),
+            nn.Linear(2 * rhythm_channels + 1, 2 * rhythm_channels),
             nn.ReLU(),
-            nn.Linear(2 * RHYTHM_CHANNELS, 1),
+            nn.Linear(2 * rhythm_channels, 1),
         )
         self.shapes = nn.Sequential(
-            nn.Linear(3 * SHAPE_SAMPLES, HIDDEN),
+            nn.Linear(3 * SHAPE_SAMPLES, hidden),
             nn.ReLU(),
-            nn.Linear(HIDDEN, SHAPE_CHANNELS),
-            nn.Dropout(2 * DROPOUT),
+            nn.Linear(hidden, shape_channels),
+            nn.Dropout(2 * dropout),
         )
         self.classes = nn.Sequential(
-            nn.Linear(SHAPE_CHANNELS + NEAR_BEATS * len(Trait) + 2 * RHYTHM_CHANNELS + 1, HIDDEN),
+            nn.Linear(shape_channels + NEAR_BEATS * len(Trait) + 2 * rhythm_channels + 1, hidden),
             nn.ReLU(),
-            nn.Dropout(DROPOUT),
-            nn.Linear(HIDDEN, HIDDEN),
+            nn.Dropout(dropout),
+            nn.Linear(hidden, hidden),
             nn.ReLU(),
-            nn.Linear(HIDDEN, len(BEAT_LABELS)),
+            nn.Linear(hidden, len(BEAT_LABELS)),
         )
 
     def forward(self, pairs: Tensor, histories: Tensor) -> tuple[Tensor, Tensor]:

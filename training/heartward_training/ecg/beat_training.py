@@ -24,6 +24,8 @@ from heartward_training.job import Job
 from heartward_training.loop import fit
 
 BATCH = 256
+RATE, DECAY = 0.008, 0.1
+RHYTHM_WEIGHT = 0.5
 # How many altered copies of each record are read, and each database's share of the examples.
 COPIES = {"mitdb": 3, "svdb": 2, "vfdb": 1, "cinc2015": 1, "cinc2017": 1, "ptb-xl": 1, "chapman": 2}
 SHARES = {"mitdb": 31, "svdb": 38, "vfdb": 3, "cinc2015": 2, "cinc2017": 18, "ptb-xl": 4, "chapman": 4}
@@ -36,8 +38,16 @@ CLASS_BIASES = (0.0, 0.0, 0.0, 0.0, 0.0)
 WAVE_TRAITS = [Trait.VENTRICULAR, Trait.SUPRAVENTRICULAR, Trait.ATRIAL_FIBRILLATION]
 WAVE_JITTER = 0.35
 NOISY_STRETCH_S = 60
+# Whatever is found here, beat or artefact, is not ventricular.
+NOT_VENTRICULAR = "v"
 # The classes that a label allows. What is no beat at all is unclassifiable.
-_ALLOWED = {**{label: label for label in BEAT_LABELS}, "Q": "NQ", CONDUCTED: "NS", "": "Q"}
+_ALLOWED = {
+    **{label: label for label in BEAT_LABELS},
+    "Q": "NQ",
+    CONDUCTED: "NS",
+    NOT_VENTRICULAR: "NSQ",
+    "": "Q",
+}
 
 
 @dataclass(slots=True)
@@ -62,7 +72,7 @@ def gather_examples(model: Model, job: Job, strips: Mapping[str, list[Strip]]) -
         found = []
         # A Holter record is here twice, the second time with runs of beats.
         for strip in strips[database] * copies:
-            found.append(_read(reader, strip, *_altered(strip, met[strip.record], faults, rng)))
+            found.append(read_examples(reader, strip, *_altered(strip, met[strip.record], faults, rng)))
             met[strip.record] += 1
         total = sum(part.odds.sum() for part in found)
         for part in found:
@@ -71,14 +81,23 @@ def gather_examples(model: Model, job: Job, strips: Mapping[str, list[Strip]]) -
     return Examples(*(np.concatenate([getattr(part, name) for part in parts]) for name in Examples.__slots__))
 
 
-def train_beats(examples: Examples, steps: int) -> BeatNetwork:
-    """Train a new network."""
-    network, batches = BeatNetwork(), _batches(examples, steps)
+def train_beats(
+    examples: Examples,
+    steps: int,
+    network: BeatNetwork | None = None,
+    *,
+    rate: float = RATE,
+    decay: float = DECAY,
+    jitter: float = WAVE_JITTER,
+    rhythm_weight: float = RHYTHM_WEIGHT,
+) -> BeatNetwork:
+    """Train a new network. `heartward tune` varies it and the options."""
+    network, batches = network or BeatNetwork(), _batches(examples, steps, jitter)
     fit(
         network,
-        lambda _: _loss(network, *next(batches)),
+        lambda _: _loss(network, rhythm_weight, *next(batches)),
         steps=steps,
-        optimiser=muon(network, 0.008, 0.1),
+        optimiser=muon(network, rate, decay),
         bfloat16=True,
     )
     with torch.no_grad():
@@ -104,7 +123,8 @@ def _altered(strip: Strip, copy: int, faults: Faults, rng: np.random.Generator) 
     return microvolts * rng.choice((-1, 1)), speed
 
 
-def _read(reader: Reader, strip: Strip, microvolts: Times, speed: float) -> Examples:
+def read_examples(reader: Reader, strip: Strip, microvolts: Times, speed: float) -> Examples:
+    """Find the beats in one lead of a strip that is played at a speed, and label them."""
     stream = reader.open(float(RATE_HZ))
     stream.feed(microvolts)
     stream.flush()
@@ -163,12 +183,14 @@ def _label_alarm(
         allowed[runs] = [one != "V" for one in BEAT_LABELS]
 
 
-def _batches(examples: Examples, steps: int) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+def _batches(
+    examples: Examples, steps: int, spread: float
+) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
     rng = np.random.default_rng(0)
     for rows in rng.choice(len(examples.odds), (steps, BATCH), p=examples.odds / examples.odds.sum()):
         earlier = examples.traits[rows[:, None] + np.arange(2 - HISTORY_BEATS, 1)]
         histories = torch.from_numpy(np.concatenate([earlier, examples.following[rows, None]], 1)).float()
-        jitter = WAVE_JITTER * torch.randn(BATCH, 1, len(WAVE_TRAITS))
+        jitter = spread * torch.randn(BATCH, 1, len(WAVE_TRAITS))
         histories[:, :, WAVE_TRAITS] += jitter * histories[:, :, [Trait.PRESENT]]
         pairs = torch.from_numpy(examples.pairs[rows]).float()
         yield (
@@ -180,8 +202,13 @@ def _batches(examples: Examples, steps: int) -> Iterator[tuple[Tensor, Tensor, T
 
 
 def _loss(
-    network: BeatNetwork, pairs: Tensor, histories: Tensor, allowed: Tensor, fibrillating: Tensor
+    network: BeatNetwork,
+    rhythm_weight: float,
+    pairs: Tensor,
+    histories: Tensor,
+    allowed: Tensor,
+    fibrillating: Tensor,
 ) -> Tensor:
     classes, rhythm = network(pairs, histories)
     class_loss = -functional.log_softmax(classes.float(), 1).masked_fill(~allowed, -1e4).logsumexp(1).mean()
-    return class_loss + 0.5 * known_loss(rhythm[:, 0], fibrillating)
+    return class_loss + rhythm_weight * known_loss(rhythm[:, 0], fibrillating)
