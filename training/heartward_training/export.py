@@ -43,6 +43,7 @@ def export_graph(
     with warnings.catch_warnings():
         # The exporter warns about torch's own internals.
         warnings.simplefilter("ignore", FutureWarning)
+        warnings.filterwarnings("ignore", "The tensor attributes .*_flat_weights|The .grad attribute")
         program = torch.onnx.export(
             network,
             arguments,

@@ -21,6 +21,11 @@ MAX_GRADIENT_NORM = 2.0
 REPORTS = 20
 
 
+def training_device() -> torch.device:
+    """The GPU when there is one, else the CPU."""
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
 def fit(
     network: nn.Module,
     batch_loss: Callable[[int], Tensor],
@@ -31,11 +36,12 @@ def fit(
     optimiser: torch.optim.Optimizer | None = None,
     bfloat16: bool = False,
     checkpoint: Path | None = None,
+    on_report: Callable[[int], None] | None = None,
 ) -> float:
     """Train a network, leave it in evaluation mode, and give the mean loss of its last steps.
 
     Args:
-        network: What to train.
+        network: What to train, on whichever device holds it.
         batch_loss: Draws the batch of the given step, runs the network and gives the loss.
         steps: How many batches to learn from.
         learning_rate: The peak rate of the default optimiser, AdamW.
@@ -43,7 +49,9 @@ def fit(
         optimiser: Another optimiser; its own rate is the peak.
         bfloat16: Run `batch_loss` in mixed precision.
         checkpoint: A file from which an interrupted run resumes. It is removed at the end.
+        on_report: Called with the steps done, `REPORTS` times, while the network is in evaluation mode.
     """
+    device = next(network.parameters()).device
     optimiser = optimiser or torch.optim.AdamW(
         network.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
@@ -51,13 +59,13 @@ def fit(
     parts: dict[str, nn.Module | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler]
     parts = {"network": network, "optimiser": optimiser, "schedule": schedule}
     if checkpoint is not None and checkpoint.exists():
-        for name, state in torch.load(checkpoint).items():
+        for name, state in torch.load(checkpoint, map_location=device).items():
             parts[name].load_state_dict(state)
     network.train()
     losses: list[float] = []
     mean_loss, started_s = math.nan, time.process_time()
     for step in range(schedule.last_epoch, steps):
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
             loss = batch_loss(step)
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
@@ -73,6 +81,10 @@ def fit(
             _LOG.info("step %d of %d: loss %.4f after %.0f core-seconds", step + 1, steps, mean_loss, spent_s)
             if checkpoint is not None:
                 _save({name: part.state_dict() for name, part in parts.items()}, checkpoint)
+            if on_report is not None:
+                network.eval()
+                on_report(step + 1)
+                network.train()
     if checkpoint is not None:
         checkpoint.unlink(missing_ok=True)
     network.eval()
