@@ -77,7 +77,8 @@ def main():
         rates, heaps_mb, nodes = zip(*watch(page, options.minutes), strict=True)
         shown_s = page.evaluate("shown_at")
         raised_s = {
-            each["id"]: datetime.fromisoformat(each["raised_at"]).timestamp() for each in demo.api.items("/alerts")
+            each["id"]: datetime.fromisoformat(each["raised_at"]).timestamp()
+            for each in demo.api.items("/alerts")
         }
         delays_ms = [
             (shown_s[name] - at) * 1000

@@ -31,6 +31,19 @@ class ManualClock:
         self.time_us += round(seconds * US_PER_S)
 
 
+class RunningClock:
+    """Real time, which a test can also push ahead."""
+
+    def __init__(self):
+        self.ahead_us = 0
+
+    def __call__(self):
+        return now_us() + self.ahead_us
+
+    def advance(self, seconds):
+        self.ahead_us += round(seconds * US_PER_S)
+
+
 def ecg_frames(device, counts, start_us, *, rate_hz=250.0, gain=5.0, boot=1, first_seq=0, frame_s=1):
     """Cut counts into frames, as a node would."""
     size = round(rate_hz * frame_s)
@@ -50,8 +63,8 @@ def ecg_frames(device, counts, start_us, *, rate_hz=250.0, gain=5.0, boot=1, fir
 
 
 class Cloud:
-    def __init__(self, database_url, redis_url, folder, **settings):
-        self.clock = ManualClock()
+    def __init__(self, database_url, redis_url, folder, clock=None, **settings):
+        self.clock = clock or ManualClock()
         self.services = Services(
             Settings(database_url=database_url, redis_url=redis_url, trust_dir=folder / "trust", **settings),
             self.clock,

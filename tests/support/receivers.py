@@ -17,9 +17,9 @@ from tests.support.waiting import wait_for
 
 
 @contextmanager
-def serving(app):
+def serving(app, port=None):
     """Serve an application on loopback, and give its origin."""
-    port = free_port()
+    port = port or free_port()
     server = uvicorn.Server(
         uvicorn.Config(app, LOOPBACK, port, log_config=None, ws="none", timeout_graceful_shutdown=2)
     )

@@ -4,8 +4,9 @@ from heartward_cloud.alerts.episodes import Finding
 from heartward_cloud.buffer.contents import Heartbeat
 from heartward_cloud.services import Services
 from heartward_cloud.store.alerts import Source
+from heartward_cloud.telemetry.progress import STALLED_AFTER_US
 from heartward_cloud.watch.conditions import Conditions
-from heartward_cloud.worker import STALLED_AFTER_US, last_progress_us
+from heartward_cloud.worker import last_progress_us
 from heartward_shared.alerts import AlertKind
 
 WATCH_SUBJECT = "system:watch"
@@ -18,6 +19,7 @@ ROLES = {
     ),
     "diagnosis": (AlertKind.ANALYSIS_STALLED, "Diagnosis has stopped: no assessments are being made."),
     "archive": (AlertKind.STORAGE_STALLED, "Samples are not being stored: gateways are keeping them."),
+    "notify": (AlertKind.ANALYSIS_STALLED, "The notifier has stopped: no alert is escalated or sent out."),
     "api": (AlertKind.ANALYSIS_STALLED, "The API has stopped: consoles are not being updated."),
 }
 

@@ -50,7 +50,8 @@ def test_a_span_is_cut_exactly_and_too_long_a_one_is_refused(cloud, tmp_path):
         cloud.api.get(path, params={"format": "wfdb", "start": start, "end": end}), tmp_path / "out"
     )
     np.testing.assert_allclose(
-        wfdb.rdrecord(folder / "ecg").p_signal[:, 0] * 1000, patient.microvolts[2500:5000]
+        wfdb.read_record(folder / "ecg", layout="uniform").signals.values[:, 0] * 1000,
+        patient.microvolts[2500:5000],
     )
 
     cloud.clock.advance(25 * 3600)
@@ -73,8 +74,9 @@ def test_false_alerts_are_exported_as_undated_wfdb_records(cloud, tmp_path):
         "asystole",
         "90.0",
     )
-    record = wfdb.rdrecord(folder / (folder / "RECORDS").read_text().strip())
-    np.testing.assert_allclose(record.p_signal[:, 0] * 1000, patient.microvolts)
-    assert (record.comments[-2:], record.base_date.year) == (["asystole", "False alarm"], 1970)
+    record = wfdb.read_record(folder / (folder / "RECORDS").read_text().strip(), layout="uniform")
+    np.testing.assert_allclose(record.signals.values[:, 0] * 1000, patient.microvolts)
+    assert [line.strip() for line in record.metadata.comments[-2:]] == ["asystole", "False alarm"]
+    assert record.metadata.base_date.year == 1970
     elsewhere = cloud.client("doctor", "south", wards=("South",))
     assert rows_of(unpack(elsewhere.get("/false-alerts"), tmp_path / "none") / "alerts.csv") == []

@@ -143,7 +143,8 @@ def test_the_audit_log_says_who_saw_and_changed_what_and_keeps_no_secret(cloud, 
 def test_the_database_refuses_to_change_the_audit_log(either_cloud):
     either_cloud.api.get("/me")
     audit.record(either_cloud.services)
-    for change in (update(schema.audit).values(user_name="other"), delete(schema.audit)):
+    forgeries = (update(schema.audit).values({name: "other"}) for name in ("user_name", "details"))
+    for change in (*forgeries, delete(schema.audit)):
         with (
             pytest.raises(exc.DBAPIError, match="append-only"),
             either_cloud.services.database.write() as connection,

@@ -17,6 +17,8 @@ PATIENT = "/patients/{patient_id}"
 ALERT = "/alerts/{alert_id}"
 
 RULES = {
+    "GET /": PUBLIC,
+    "GET /console": PUBLIC,
     "GET /openapi.json": PUBLIC,
     "GET /health": PUBLIC,
     "GET /fhir/metadata": PUBLIC,
@@ -46,6 +48,7 @@ RULES = {
     "DELETE /devices/{device_id}": ADMIN,
     "GET /set-aside": ADMIN,
     "GET /events": ANYONE,
+    "GET /live": ANYONE,
     "GET /alerts": ANYONE,
     "GET /false-alerts": ADMIN | DOCTOR,
     f"GET {ALERT}": ANYONE,
@@ -124,7 +127,7 @@ def call(client, method, path, token, patient):
     with client.stream(
         method,
         url,
-        params={"patient": patient.id},
+        params={"patient": patient.id} | ({"patient_id": patient.id} if path.endswith("/live") else {}),
         json=None if method == "GET" else {"text": "Seen."} if path.endswith("/comments") else {},
         headers={"Authorization": f"Bearer {token}"} if token else {},
     ) as response:

@@ -47,7 +47,7 @@ class Bedside(BaseModel):
 
     model_config = ConfigDict(from_attributes=True)
 
-    name: str = Field(examples=["Ada Okafor"])
+    name: str = Field(examples=["Grace Mbeki"])
     record_number: str | None = Field(examples=["MRN-20417"])
     birth_date: date | None = Field(examples=["1951-03-14"])
     ward: str | None = Field(examples=["Cardiology"])

@@ -52,7 +52,7 @@ class Details(Body):
 class Admission(Details):
     """A new patient. Only a `simulated` one can be given a simulated study."""
 
-    name: Line = Field(examples=["Ada Okafor"])
+    name: Line = Field(examples=["Grace Mbeki"])
     simulated: bool = False
 
 
@@ -72,7 +72,7 @@ class PatientView(BaseModel):
     """One admission."""
 
     id: str = Field(examples=["5f3c9a1e0b7d4c28"])
-    name: str = Field(examples=["Ada Okafor"])
+    name: str = Field(examples=["Grace Mbeki"])
     record_number: str | None
     birth_date: date | None
     sex: Sex | None

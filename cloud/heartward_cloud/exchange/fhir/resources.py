@@ -39,7 +39,7 @@ def instant(time_us: int | None) -> str | None:
 
 
 def about(
-    patient: Patient, kind: str, resource_id: str, *, profile: str | None = None, **elements: Any
+    patient: Patient, kind: str, resource_id: str, /, *, profile: str | None = None, **elements: Any
 ) -> Resource:
     """Make a resource of a patient's. A simulated patient's are labelled as test data."""
     meta = present(

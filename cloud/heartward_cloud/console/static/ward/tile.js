@@ -33,7 +33,7 @@ function useLiveTile(patientId, canvas) {
     };
     const visibility = new IntersectionObserver((entries) => {
       stop();
-      stop = entries.at(-1).isIntersecting ? start() : () => {};
+      stop = entries.at(-1).isIntersecting && canvas.current ? start() : () => {};
     });
     visibility.observe(canvas.current);
     return () => {
