@@ -1,25 +1,19 @@
 """Runs a command until it is told to stop."""
 
 import asyncio
-import logging
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
 from threading import Event
 from typing import Any
 
+from heartward.logs import log_to_stderr
 from heartward_shared.errors import HeartwardError
-
-
-def _log_to_stderr() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    for chatty in ("httpx", "bumble"):
-        logging.getLogger(chatty).setLevel(logging.WARNING)
 
 
 def stop_event() -> Event:
     """Log to standard error, and give an event that SIGINT or SIGTERM sets."""
-    _log_to_stderr()
+    log_to_stderr()
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -28,7 +22,7 @@ def stop_event() -> Event:
 
 def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
     """Log to standard error, and cancel the work on SIGINT or SIGTERM so that it can tidy up."""
-    _log_to_stderr()
+    log_to_stderr()
 
     async def supervise() -> None:
         task = asyncio.create_task(work)

@@ -14,6 +14,7 @@ from heartward_cloud.buffer.directory import DirectoryCache
 from heartward_cloud.buffer.streams import share_of
 from heartward_cloud.settings import Settings, load_settings
 from heartward_cloud.store.database import SQL_OUTAGE, Database
+from heartward_cloud.telemetry.progress import Progress
 from heartward_cloud.trust import Trust
 from heartward_shared.clock import Clock, now_us
 from heartward_shared.errors import HeartwardError
@@ -36,6 +37,7 @@ class Services:
         self.board = AlertBoard(self.redis, self.database, clock)
         self.trust = Trust(settings.trust_dir, clock)
         self.shards = share_of(settings.worker_index, settings.worker_count)
+        self.progress = Progress(clock, settings.hung_after_s)
 
     def connect_redis(self) -> Redis:
         """Make a client with connections of its own."""

@@ -1,20 +1,38 @@
 """The cloud's settings, read from `HEARTWARD_*` variables."""
 
+import os
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AnyUrl, Field, FilePath, UrlConstraints, ValidationError, model_validator
+from pydantic import (
+    AnyUrl,
+    DirectoryPath,
+    Field,
+    FilePath,
+    UrlConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from heartward_shared.errors import HeartwardError
+from heartward_shared.mqtt import Endpoint
 
 ENV_PREFIX = "HEARTWARD_"
+# A name this like a setting's is a slip of the pen. Those of the other tiers are all further off.
+_TYPO_SIMILARITY = 0.8
+# A gateway keeps 72 hours, which must be analysed before they can expire.
+MIN_RETENTION_DAYS = 4
 
 
 class Settings(BaseSettings):
     """Where the cloud's services are, and which share of the work this process takes."""
 
-    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, frozen=True, env_ignore_empty=True)
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, frozen=True, env_ignore_empty=True, allow_inf_nan=False
+    )
 
     database_url: str
     database_password_file: FilePath | None = None
@@ -23,7 +41,6 @@ class Settings(BaseSettings):
     trust_dir: Path
     broker_url: str = "mqtts://localhost:8883"
     public_broker_url: str | None = None
-    heartbeat_file: Path | None = None
     models_dir: Path | None = None
     worker_index: int = Field(default=0, ge=0)
     worker_count: int = Field(default=1, ge=1, le=64)
@@ -40,6 +57,23 @@ class Settings(BaseSettings):
     smtp_sender: str | None = Field(default=None, pattern=r"^[^\s@]+@[^\s@]+$")
     # Long enough to reload a console or restart its machine. 0 never raises `nobody_watching`.
     unwatched_after_s: float = Field(default=60, ge=0)
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
+    # Many times the longest step, which is the review of an hour's signal.
+    hung_after_s: float = Field(default=60, ge=1, le=86_400)
+    retention_days: int | None = Field(default=None, ge=MIN_RETENTION_DAYS, le=36_500)
+    database_disk: DirectoryPath | None = None
+    database_capacity_gb: float | None = Field(default=None, gt=0, le=1e9)
+
+    @field_validator("broker_url", "public_broker_url")
+    @classmethod
+    def _check_broker_url(cls, url: str | None) -> str | None:
+        if url is not None:
+            try:
+                Endpoint.from_url(url)
+            except HeartwardError as error:
+                raise ValueError(str(error)) from None
+        return url
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,8 +86,20 @@ class Settings(BaseSettings):
         return self
 
 
+def _refuse_typos() -> None:
+    known = [name.upper() for name in Settings.model_fields]
+    for variable in sorted(os.environ):
+        name = variable.upper().removeprefix(ENV_PREFIX)
+        ours = variable.upper().startswith(ENV_PREFIX)
+        if ours and name not in known and (meant := get_close_matches(name, known, 1, _TYPO_SIMILARITY)):
+            raise HeartwardError(
+                f"bad settings: there is no {variable}; did you mean {ENV_PREFIX}{meant[0]}?"
+            )
+
+
 def load_settings(**overrides: Any) -> Settings:
     """Read the environment, refusing bad settings by name."""
+    _refuse_typos()
     try:
         return Settings(**overrides)
     except ValidationError as error:

@@ -10,14 +10,14 @@ from heartward_cloud.buffer.client import REDIS_OUTAGE
 from heartward_cloud.buffer.contents import Heartbeat
 from heartward_cloud.services import Services
 from heartward_cloud.store.database import SQL_OUTAGE
+from heartward_cloud.telemetry import metrics
+from heartward_cloud.telemetry.progress import STALLED_AFTER_US
 from heartward_shared.clock import US_PER_S, Clock
 from heartward_shared.errors import HeartwardError
 
 logger = logging.getLogger(__name__)
 
 HEARTBEAT_INTERVAL_S = 1.0
-# Ten heartbeats, and the longest that an urgent alert may take.
-STALLED_AFTER_US = 10 * US_PER_S
 RETRY_S = 0.5
 # Without any of these, a patient's alert or samples would not get through.
 ESSENTIAL_ROLES = ("ingest", "monitor", "archive", "watch")
@@ -68,13 +68,18 @@ class Worker(ABC):
         heartbeat = Every(self.services.clock, HEARTBEAT_INTERVAL_S)
         since_us: int | None = None
         failing = False
+        logger.info("%s has started", self.role)
         while not stop.is_set():
             try:
-                more = self.step()
+                with metrics.STEP_SECONDS.time():
+                    more = self.step()
+                self.services.progress.worked()
                 since_us = since_us or self.services.clock()
                 if heartbeat.due():
                     self._beat(since_us)
             except OUTAGE as error:
+                self.services.progress.waited()
+                metrics.OUTAGES.inc()
                 if not failing:
                     logger.warning("%s is waiting: %s", self.role, str(error).partition("\n")[0])
                 since_us, failing = None, True
@@ -89,14 +94,12 @@ class Worker(ABC):
             self.close()
             if since_us is not None:
                 self._beat(since_us, stopped=True)
+        logger.info("%s has stopped", self.role)
 
     def _beat(self, since_us: int, *, stopped: bool = False) -> None:
         settings = self.services.settings
         beat = Heartbeat(since_us, self.services.clock(), settings.worker_count, stopped)
         self.services.buffer.heartbeats.put({f"{self.role}:{settings.worker_index}": beat})
-        if settings.heartbeat_file is not None:
-            with suppress(OSError):  # A full disk must not stop analysis.
-                settings.heartbeat_file.touch()
 
 
 def last_progress_us(heartbeats: dict[str, Heartbeat], role: str) -> int | None:

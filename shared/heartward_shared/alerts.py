@@ -47,6 +47,7 @@ class AlertKind(StrEnum):
     SENSOR_FAULT = auto()
     CLOCK_WRONG = auto()
     OUTBOX_FILLING = auto()
+    DISK_FILLING = auto()
     DATA_LOST = auto()
     CERTIFICATE_EXPIRING = auto()
 

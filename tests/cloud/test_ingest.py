@@ -126,3 +126,19 @@ def test_a_backlog_that_nobody_stores_leaves_room_in_redis_for_live_frames(tmp_p
                 lambda: (seen := cloud.services.buffer.seen.get("ox")) and seen.stamped_us == cloud.clock()
             )
         assert 6 * 2**20 < cloud.services.redis.info("memory")["used_memory"] < 9 * 2**20
+
+
+def test_a_gateway_on_wire_version_1_is_still_served(uplink, mqtt_url):
+    """These topics and bytes stay as they are until version 3: gateways may be one version behind."""
+    spo2_of_ox = "81 a66672616d6573 91 97 a473706f32 a26f78 07 03 ce000f4240 cb4058400000000000 c0"
+    heard = []
+    with Connection(
+        Endpoint.from_url(mqtt_url),
+        subscriptions=["heartward/v1/gateway/north/receipts"],
+        on_message=lambda _, payload: heard.append(msgpack.decode(payload)),
+    ) as old_gateway:
+        wait_for(lambda: old_gateway.connected)
+        old_gateway.publish("heartward/v1/gateway/north/backlog", bytes.fromhex(spo2_of_ox))
+        uplink.until(lambda: heard)
+
+    assert heard[0]["receipts"] == [["ox", 7, 3, 3]]

@@ -2,12 +2,16 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from tempfile import NamedTemporaryFile
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from heartward_shared.errors import HeartwardError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -16,14 +20,18 @@ if TYPE_CHECKING:
     from heartward_shared.enrolment import DeviceCredential, GatewayBundle
 
 app = typer.Typer()
-admin = typer.Typer(help="Manage users, gateways and devices.", no_args_is_help=True)
+admin = typer.Typer(
+    help="Manage users, gateways and devices; back up, restore and erase.", no_args_is_help=True
+)
 user = typer.Typer(help="People and programs that use the API.", no_args_is_help=True)
 gateway = typer.Typer(help="Cluster heads.", no_args_is_help=True)
 device = typer.Typer(help="Wearables.", no_args_is_help=True)
+patient = typer.Typer(help="Admissions.", no_args_is_help=True)
 app.add_typer(admin, name="admin")
 admin.add_typer(user, name="user")
 admin.add_typer(gateway, name="gateway")
 admin.add_typer(device, name="device")
+admin.add_typer(patient, name="patient")
 
 Site = Annotated[str, typer.Option(help="A device may use any gateway of its site.")]
 Out = Annotated[
@@ -32,10 +40,19 @@ Out = Annotated[
 RoleName = Literal["admin", "doctor", "nurse", "patient"]
 Wards = Annotated[list[str] | None, typer.Option("--ward", help="Repeat for each ward.")]
 Email = Annotated[str | None, typer.Option(help="Where escalated alerts are mailed.")]
+SecretsDir = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="HEARTWARD_SECRETS_DIR",
+        exists=True,
+        file_okay=False,
+        help="A folder of further secrets, such as gateways' bundles.",
+    ),
+]
 
 
 @contextmanager
-def _audited(context: typer.Context) -> Iterator["Services"]:
+def _audited(context: typer.Context, patient_id: str = "") -> Iterator["Services"]:
     """Open the services for a change, and put the command in the audit log once it has worked."""
     from heartward_cloud.people import audit
     from heartward_cloud.services import open_services
@@ -46,6 +63,7 @@ def _audited(context: typer.Context) -> Iterator["Services"]:
             time_us=services.clock(),
             user_name=f"shell:{os.getuid()}",
             action="admin" + context.command_path.partition(" admin")[2],
+            patient_ids=patient_id,
             details=json.dumps(context.params, default=str),
         )
         with services.database.write() as connection:
@@ -235,6 +253,104 @@ def enrol_device(
             ),
             out,
         )
+
+
+@contextmanager
+def _new_backup(path: Path) -> Iterator[IO[bytes]]:
+    """Standard output, or a private file that gets its name only once it is whole."""
+    if path == Path("-"):
+        if sys.stdout.isatty():
+            raise typer.BadParameter("send a backup to a file or a pipe, not a terminal")
+        yield sys.stdout.buffer
+        return
+    if path.exists():
+        raise typer.BadParameter(f"{path} exists already")
+    with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
+        try:
+            yield draft
+            os.fsync(draft)
+            Path(draft.name).replace(path)
+        finally:
+            Path(draft.name).unlink(missing_ok=True)
+
+
+@admin.command()
+def backup(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="A new file, or - for standard output.")],
+    secrets_dir: SecretsDir = None,
+) -> None:
+    """Save the database, promoted models, authorities and secrets while the site runs. Not encrypted."""
+    from heartward_cloud.upkeep.backup import back_up, note_backup
+
+    with _audited(context) as services:
+        began_us = services.clock()
+        try:
+            with _new_backup(file) as out:
+                back_up(services, out, secrets_dir)
+        except OSError as error:
+            raise HeartwardError(f"cannot back up to {file}: {error}") from error
+        note_backup(services, began_us)
+
+
+@admin.command()
+def restore(
+    context: typer.Context,
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="A backup, or - for standard input.")],
+    secrets_dir: SecretsDir = None,
+) -> None:
+    """Fill an empty database and trust folder from a backup, before anything else is started."""
+    from heartward_cloud.upkeep import backup
+    from heartward_shared.clock import to_datetime
+
+    context.params["file"] = file.name
+    with _audited(context) as services:
+        try:
+            time_us = backup.restore(services, file, secrets_dir)
+        except OSError as error:
+            raise HeartwardError(f"cannot restore: {error}") from error
+    print(f"Restored the site as it was at {to_datetime(time_us):%Y-%m-%dT%H:%M:%SZ}.")
+
+
+@patient.command("find")
+def find_patient(
+    context: typer.Context, text: Annotated[str, typer.Argument(help="Part of a name or record number.")]
+) -> None:
+    """Print the id, name, record number, day of admission and state of each admission that matches."""
+    from heartward_cloud.store import patients
+    from heartward_shared.clock import to_datetime
+
+    # A name there would outlast its erasure.
+    del context.params["text"]
+    with _audited(context) as services, services.database.read() as connection:
+        for each in patients.search(connection, text=text):
+            state = "admitted" if each.discharged_us is None else "discharged"
+            print(
+                each.id,
+                each.name,
+                each.record_number or "-",
+                to_datetime(each.admitted_us).date(),
+                state,
+                sep="\t",
+            )
+
+
+@patient.command("erase")
+def erase_patient(
+    context: typer.Context,
+    patient_id: str,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Delete a discharged admission for good, with its signal, alerts, studies and accounts."""
+    from heartward_cloud.store import patients
+    from heartward_cloud.upkeep.erasure import erase
+
+    with _audited(context, patient_id) as services:
+        with services.database.read() as connection:
+            found = patients.get(connection, patient_id)
+        if not yes:
+            typer.confirm(f"Erase {found.name} ({found.record_number or found.id}) for good?", abort=True)
+        erase(services, patient_id)
 
 
 def _add_sender_commands(group: typer.Typer, kind_name: Literal["Gateway", "Device"]) -> None:

@@ -1,7 +1,9 @@
 """`heartward cloud`: run one of the cloud's processes. All are set up by `HEARTWARD_*` variables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -19,11 +21,19 @@ cloud = typer.Typer(
 app.add_typer(cloud, name="cloud")
 
 
-def _run(worker: "Callable[[Services], Worker]") -> None:
-    from heartward_cloud.services import open_services
-
+@contextmanager
+def _process() -> Iterator[tuple["Services", Event]]:
+    """Give a long-running process its services, its probes and the event that tells it to stop."""
     stop = stop_event()
-    with open_services() as services:
+    from heartward_cloud.services import open_services
+    from heartward_cloud.telemetry.server import observed
+
+    with open_services() as services, observed(services):
+        yield services, stop
+
+
+def _run(worker: "Callable[[Services], Worker]") -> None:
+    with _process() as (services, stop):
         worker(services).run(stop)
 
 
@@ -46,16 +56,16 @@ def broker(
     """Run the broker that gateways connect to, and keep its credentials and certificate current."""
     from heartward.launcher.programs import find_program
     from heartward_cloud.enrolment import gateway_hashes
-    from heartward_cloud.services import open_services
+    from heartward_cloud.telemetry.broker import follow_broker
     from heartward_cloud.trust.broker import run_broker
     from heartward_shared.mqtt import Endpoint
 
-    stop = stop_event()
-    with open_services() as services:
+    with _process() as (services, stop):
         settings = services.settings
         inside, outside = map(
             Endpoint.from_url, (settings.broker_url, settings.public_broker_url or settings.broker_url)
         )
+        Thread(target=follow_broker, args=(services, host, inside.port, stop), daemon=True).start()
         run_broker(
             services.trust,
             state_dir,
@@ -103,9 +113,22 @@ def review() -> None:
 @cloud.command()
 def watch() -> None:
     """Turn silence and technical faults into alerts."""
+    from prometheus_client import REGISTRY
+
+    from heartward_cloud.telemetry.site import SiteMetrics
     from heartward_cloud.watch.watcher import Watcher
 
-    _run(Watcher)
+    with _process() as (services, stop):
+        REGISTRY.register(SiteMetrics(services))
+        Watcher(services).run(stop)
+
+
+@cloud.command()
+def retention() -> None:
+    """Delete signal older than HEARTWARD_RETENTION_DAYS, apart from alert strips."""
+    from heartward_cloud.upkeep.retention import Retention
+
+    _run(Retention)
 
 
 @cloud.command()
@@ -138,8 +161,6 @@ def notify() -> None:
 def api() -> None:
     """Serve REST."""
     from heartward_cloud.api.server import serve
-    from heartward_cloud.services import open_services
 
-    stop_event()
-    with open_services() as services:
+    with _process() as (services, _):
         serve(services)

@@ -1,13 +1,12 @@
 """`heartward gateway`: run a cluster head."""
 
-import logging
-import signal
-import threading
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
+
+from heartward.until_stopped import stop_event
 
 app = typer.Typer()
 
@@ -67,16 +66,13 @@ def gateway(
     from heartward_shared.enrolment import GatewayBundle
     from heartward_shared.sender import LIVE_WINDOW_S
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     host, port = _address(listen)
     enrolment = GatewayBundle.load(bundle)
     cap_bytes = OUTBOX_CAP_BYTES if outbox_cap_mb is None else round(outbox_cap_mb * _BYTES_PER_MB)
     settings = GatewaySettings(
         state_dir, find_program("mosquitto"), host, port, cap_bytes, live_window_s or LIVE_WINDOW_S, tls
     )
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_event()
     with Gateway(enrolment, settings):
         stop.wait()
 

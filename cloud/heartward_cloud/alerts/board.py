@@ -157,6 +157,13 @@ class AlertBoard:
         )
         self._redis.xtrim(EVENTS_KEY, minid=oldest_kept, approximate=False)
 
+    def forget(self, subject: str) -> None:
+        """Drop a subject's alerts and their events, for an erasure."""
+        self._recent.remove([subject])
+        self._open.remove([subject])
+        if theirs := [event_id for event_id, alert in self.events(START, None) if alert.subject == subject]:
+            self._redis.xdel(EVENTS_KEY, *theirs)
+
     def events(self, after: str, count: int | None) -> list[tuple[str, Alert]]:
         """The changes that follow an event id, each with its own id."""
         entries = cast("RawEntries", self._redis.xrange(EVENTS_KEY, f"({after}", count=count))

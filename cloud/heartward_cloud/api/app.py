@@ -27,6 +27,7 @@ from heartward_cloud.console.site import serve_console
 from heartward_cloud.diagnosis import routes as diagnosis
 from heartward_cloud.exchange.fhir import routes as fhir
 from heartward_cloud.services import Services
+from heartward_cloud.telemetry.requests import Timing
 
 PREFIX = "/api/v1"
 
@@ -48,6 +49,7 @@ def create_app(services: Services) -> FastAPI:
     handle_errors(app)
     app.add_middleware(Auditing, services=services)
     app.add_middleware(BodyLimit, larger=diagnosis.UPLOAD_LIMITS_BYTES)
+    app.add_middleware(Timing)
     api = APIRouter(prefix=PREFIX)
     for module in (
         sessions,

@@ -27,20 +27,34 @@ def _certificate(services: Services) -> tuple[Path, Path] | None:
     return both, both
 
 
+class _Server(uvicorn.Server):
+    """Says each time that its event loop comes round."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.ticked = Event()
+
+    async def on_tick(self, counter: int) -> bool:
+        self.ticked.set()
+        return await super().on_tick(counter)
+
+
 class _Caretaker(Worker):
     """Shows that the API lives, and takes up a renewed certificate."""
 
     role = "api"
     pause_s = 0.5
 
-    def __init__(self, services: Services, server: uvicorn.Server) -> None:
+    def __init__(self, services: Services, server: _Server) -> None:
         super().__init__(services)
         self._server = server
         self._reload = Every(services.clock, RELOAD_INTERVAL_S)
 
     def step(self) -> bool:
+        self._server.ticked.wait()
+        self._server.ticked.clear()
         if not self._server.started:
-            raise StalledError("it is not listening yet")
+            raise StalledError("it is not listening")
         context = self._server.config.ssl
         if context is not None and self._reload.due() and (files := _certificate(self.services)):
             context.load_cert_chain(*files)
@@ -56,7 +70,7 @@ def serve(services: Services) -> None:
             f"the API would send patients' data from {settings.api_host} in the clear: set "
             "HEARTWARD_API_TLS_HOSTS, or HEARTWARD_API_BEHIND_PROXY if only a private proxy can reach it"
         )
-    server = uvicorn.Server(
+    server = _Server(
         uvicorn.Config(
             create_app(services),
             host=settings.api_host,
@@ -78,4 +92,5 @@ def serve(services: Services) -> None:
         server.run()
     finally:
         stop.set()
+        server.ticked.set()
         caretaker.join()

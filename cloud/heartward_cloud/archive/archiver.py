@@ -14,6 +14,7 @@ from heartward_cloud.store import blocks, codec, gaps, set_aside
 from heartward_cloud.store.blocks import Boot
 from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_cloud.store.set_aside import SetAside
+from heartward_cloud.telemetry.metrics import FRAMES_COMMITTED
 from heartward_cloud.worker import Every, Worker
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame, Frame, StatusFrame, UndatedFrame
@@ -143,6 +144,7 @@ class Archiver(Worker):
         with self.services.database.write() as connection:
             self._store(connection, ready)
             self._store_beats(connection, devices)
+        FRAMES_COMMITTED.inc(sum(map(len, ready.values())))
         receipts: defaultdict[str, list[Receipt]] = defaultdict(list)
         for boot, frames in ready.items():
             pile, owed = piles[boot], receipts_for(frames)

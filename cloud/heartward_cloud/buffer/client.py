@@ -1,5 +1,7 @@
 """The connection to Redis."""
 
+from typing import cast
+
 from redis import Redis
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
@@ -13,6 +15,12 @@ from heartward_shared.errors import HeartwardError
 REDIS_OUTAGE = (RedisConnectionError, RedisTimeoutError, OutOfMemoryError)
 # Far above any command we send, and short enough that a worker soon notices a dead link.
 TIMEOUT_S = 5.0
+
+
+def memory_share(redis: Redis) -> float:
+    """How much of its `maxmemory` Redis uses, or 0 if it has none."""
+    memory = cast("dict[str, int]", redis.info("memory"))
+    return memory["used_memory"] / memory["maxmemory"] if memory["maxmemory"] else 0
 
 
 def connect(url: str, password: str | None = None) -> Redis:

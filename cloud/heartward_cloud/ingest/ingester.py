@@ -1,9 +1,8 @@
 """Moves gateways' messages into Redis, keeps Redis within its memory, and answers with receipts."""
 
 from collections import defaultdict
-from typing import cast
 
-from heartward_cloud.buffer.client import REDIS_OUTAGE
+from heartward_cloud.buffer.client import REDIS_OUTAGE, memory_share
 from heartward_cloud.buffer.contents import DatedReport
 from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.streams import RETENTION_S, START, id_before, shard_of
@@ -114,8 +113,7 @@ class Ingester(Worker):
 
     def _make_room(self) -> None:
         redis, buffer = self.services.redis, self.services.buffer
-        memory = cast("dict[str, int]", redis.info("memory"))
-        share = memory["used_memory"] / memory["maxmemory"] if memory["maxmemory"] else 0
+        share = memory_share(redis)
         self._room_for_backlog = share < BACKLOG_MEMORY_SHARE
         retention_s = RETENTION_S if share < HISTORY_MEMORY_SHARE else SHORT_RETENTION_S
         oldest_kept = dict.fromkeys(self.services.shards, id_before(redis, retention_s))

@@ -7,6 +7,7 @@ from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.streams import shard_of
 from heartward_cloud.store.senders import Gateway
 from heartward_cloud.store.set_aside import KEPT_BYTES, SetAside
+from heartward_cloud.telemetry.metrics import FRAMES_RECEIVED
 from heartward_shared import wire
 from heartward_shared.frames import Frame
 from heartward_shared.messages import Lane
@@ -57,6 +58,7 @@ class Sorter:
         entries: defaultdict[int, list[Delivery]] = defaultdict(list)
         for (shard, _), delivery in self._deliveries.items():
             entries[shard].append(delivery)
+        FRAMES_RECEIVED.labels(self._lane).inc(sum(len(each.frames) for each in self._deliveries.values()))
         return entries
 
     def _objection(self, gateway: Gateway, frame: Frame) -> str | None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import structs
 from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_, update
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, OperationalError
 
 from heartward_cloud.store.codec import BLOCK_SPAN_US, Block, Spread, decode_summary
 from heartward_cloud.store.database import is_postgres, upsert
@@ -28,10 +28,12 @@ def prepare_partitions(connection: Connection, now_us: int) -> None:
     """On PostgreSQL, make sure that the days around now each have a partition."""
     if not is_postgres(connection):
         return
+    # A backup holds the table, and every reader would queue behind this wait. There are days to try again.
+    connection.exec_driver_sql("SET LOCAL lock_timeout = '200ms'")
     for offset in PARTITION_DAYS:
         start_us = (now_us // DAY_US + offset) * DAY_US
         # Fails when a wrong clock has already put that day's rows in the default partition: they stay there.
-        with suppress(IntegrityError), connection.begin_nested():
+        with suppress(IntegrityError, OperationalError), connection.begin_nested():
             connection.exec_driver_sql(
                 f"CREATE TABLE IF NOT EXISTS blocks_{to_datetime(start_us):%Y%m%d} "
                 f"PARTITION OF blocks FOR VALUES FROM ({start_us}) TO ({start_us + DAY_US})"

@@ -8,7 +8,20 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, exc, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    MetaData,
+    Row,
+    Table,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from heartward_shared.errors import HeartwardError
@@ -67,20 +80,38 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the schema up to date. Of several callers, one migrates and the others wait."""
-        from alembic import command
-        from alembic.config import Config
-
-        config = Config()
-        config.set_main_option("script_location", "heartward_cloud.store:migrations")
         with self.write() as connection:
-            if is_postgres(connection):
-                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            upgrade(connection)
 
     def close(self) -> None:
         """Close the pooled connections."""
         self.engine.dispose()
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    """Migrate up to a revision, within a transaction of `Database.write`."""
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config()
+    config.set_main_option("script_location", "heartward_cloud.store:migrations")
+    if is_postgres(connection):
+        connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    config.attributes["connection"] = connection
+    try:
+        command.upgrade(config, revision)
+    except CommandError as error:
+        raise HeartwardError(f"the data is from a newer Heartward, so upgrade this one: {error}") from error
+
+
+def stored_tables(connection: Connection) -> list[Table]:
+    """The tables as the database has them, without partitions, each after those that it refers to."""
+    query = "SELECT relname FROM pg_class WHERE relispartition"
+    partitions = set(connection.exec_driver_sql(query).scalars()) if is_postgres(connection) else set()
+    found = MetaData()
+    found.reflect(connection, only=lambda name, _: name not in partitions)
+    return found.sorted_tables
 
 
 def _sqlite_engine(address: URL) -> Engine:

@@ -8,8 +8,8 @@ from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.store.assignments import Assignment
 from heartward_cloud.store.patients import Patient
 from heartward_cloud.store.senders import Device
+from heartward_cloud.telemetry.progress import STALLED_AFTER_US
 from heartward_cloud.watch.conditions import FAULT_ALERTS, Conditions, clock_faults
-from heartward_cloud.worker import STALLED_AFTER_US
 from heartward_shared.alerts import AlertKind
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import Fault, StatusFrame

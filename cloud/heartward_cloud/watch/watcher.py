@@ -18,6 +18,7 @@ from heartward_cloud.services import Services
 from heartward_cloud.store import alerts, counters
 from heartward_cloud.store.alerts import Alert, Source
 from heartward_cloud.store.database import SQL_OUTAGE
+from heartward_cloud.upkeep import disk
 from heartward_cloud.watch.conditions import Condition, Conditions
 from heartward_cloud.watch.gateways import check_expiry, check_gateways, gateway_subject
 from heartward_cloud.watch.patients import SIGNAL_KINDS, UNWATCHED_US, PatientWatch
@@ -54,6 +55,8 @@ class Watcher(Worker):
         self._workers = WorkerWatch()
         self._losses: dict[str, int] = {}
         self._expiries_us: dict[str, int] = {}
+        self._has_seen_disk = False
+        self._room_bytes: int | None = None
         self._check = Every(services.clock, CHECK_INTERVAL_S)
         self._alive = Every(services.clock, ALIVE_INTERVAL_S)
         self._tidy = Every(services.clock, TIDY_INTERVAL_S)
@@ -149,11 +152,23 @@ class Watcher(Worker):
             self._expiries_us = services.trust.expiries_us()
             with suppress(*SQL_OUTAGE):
                 renew_ward_certificates(services)
+            with suppress(*SQL_OUTAGE, OSError), services.database.read() as connection:
+                self._room_bytes = disk.room_bytes(connection, services.settings)
+                self._has_seen_disk = True
+        self._check_room(found, len(directory.patients))
         for holder, expires_us in self._expiries_us.items():
             check_expiry(found, "system:certificates", holder, expires_us)
         with suppress(*SQL_OUTAGE):
             self._check_losses(found, directory, reports, statuses)
         self._settle(found, directory)
+
+    def _check_room(self, found: Conditions, patient_count: int) -> None:
+        was_short = found.open_alert(DATABASE_SUBJECT, AlertKind.DISK_FILLING) is not None
+        if disk.is_short(self._room_bytes, patient_count, was_short=was_short):
+            sentence = "The database's disk will be full within days: add room, or shorten retention."
+            found.report(DATABASE_SUBJECT, AlertKind.DISK_FILLING, sentence)
+        elif not self._has_seen_disk:
+            found.held.add((DATABASE_SUBJECT, AlertKind.DISK_FILLING))
 
     def _check_losses(
         self,

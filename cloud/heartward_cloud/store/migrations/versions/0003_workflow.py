@@ -84,19 +84,28 @@ def upgrade() -> None:
 
 
 def _make_audit_append_only() -> None:
+    """The one change allowed is that an erasure blanks an entry's details."""
     refusal = "the audit log is append-only"
+    fixed = "id, time_us, user_name, address, action, status, patient_ids"
     if op.get_bind().dialect.name == "postgresql":
         op.execute(
             "CREATE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql "
             f"AS $$ BEGIN RAISE EXCEPTION '{refusal}'; END $$"
         )
         op.execute(
-            "CREATE TRIGGER audit_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit "
+            f"CREATE TRIGGER audit_append_only BEFORE UPDATE OF {fixed} OR DELETE OR TRUNCATE ON audit "
             "FOR EACH STATEMENT EXECUTE FUNCTION refuse_audit_change()"
         )
-        return
-    for change in ("update", "delete"):
         op.execute(
-            f"CREATE TRIGGER audit_no_{change} BEFORE {change} ON audit "
-            f"BEGIN SELECT RAISE(ABORT, '{refusal}'); END"
+            "CREATE TRIGGER audit_no_new_details BEFORE UPDATE OF details ON audit "
+            "FOR EACH ROW WHEN (NEW.details IS NOT NULL) EXECUTE FUNCTION refuse_audit_change()"
+        )
+        return
+    for name, change in (
+        ("update", f"UPDATE OF {fixed} ON audit"),
+        ("new_details", "UPDATE OF details ON audit WHEN NEW.details IS NOT NULL"),
+        ("delete", "DELETE ON audit"),
+    ):
+        op.execute(
+            f"CREATE TRIGGER audit_no_{name} BEFORE {change} BEGIN SELECT RAISE(ABORT, '{refusal}'); END"
         )

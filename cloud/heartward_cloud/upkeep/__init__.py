@@ -1,0 +1,1 @@
+"""Looking after the stored data: retention, room on the disk, backup and erasure."""
