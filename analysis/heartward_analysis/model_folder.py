@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ MANIFEST_FILE = "manifest.json"
 CARD_FILE = "card.md"
 # The name of a model's graph when it has only one.
 MAIN_GRAPH = "model"
+# Hex digits of the digest that names a version: enough to tell all of one model's versions apart.
+VERSION_DIGITS = 12
 
 
 class ModelError(HeartwardError):
@@ -46,6 +49,10 @@ class Model:
         return outputs
 
 
+# A folder of models, open models by name, or None for the shipped ones.
+ModelSource = Path | Mapping[str, Model] | None
+
+
 def checksum(graph: bytes) -> str:
     """The digest that a manifest holds for a graph."""
     return hashlib.sha256(graph).hexdigest()
@@ -72,16 +79,43 @@ def find_model(name: str, models_dir: Path | None = None) -> Path:
     return SHIPPED_MODELS_DIR / name
 
 
-def load_model(name: str, models_dir: Path | None = None) -> Model:
-    """Read a model and verify its checksums."""
-    folder = find_model(name, models_dir)
+def version_of(checksums: Mapping[str, str], settings: Mapping[str, Any]) -> str:
+    """A model's version, which is also the checksum of its settings and of its graphs' checksums."""
+    return checksum(msgspec.json.encode([checksums, settings]))[:VERSION_DIGITS]
+
+
+def read_manifest(folder: Traversable) -> Manifest:
+    """Read and verify the manifest in a folder, which may be within a zip file."""
     try:
         manifest = msgspec.json.decode((folder / MANIFEST_FILE).read_bytes(), type=Manifest)
-        graphs = {graph: (folder / f"{graph}.onnx").read_bytes() for graph in manifest.checksums}
     except (OSError, msgspec.DecodeError) as error:
-        raise ModelError(f"cannot read the {name} model in {folder}: {error}") from error
+        raise ModelError(f"cannot read the model in {folder}: {error}") from error
+    if manifest.version != version_of(manifest.checksums, manifest.settings):
+        raise ModelError(f"{folder / MANIFEST_FILE} was changed: its content does not match its version")
+    return manifest
+
+
+def read_graphs(folder: Traversable, manifest: Manifest) -> dict[str, bytes]:
+    """Read a model's graphs and verify their checksums."""
+    try:
+        graphs = {graph: (folder / f"{graph}.onnx").read_bytes() for graph in manifest.checksums}
+    except OSError as error:
+        raise ModelError(f"cannot read the model in {folder}: {error}") from error
     for graph, content in graphs.items():
         if checksum(content) != manifest.checksums[graph]:
             raise ModelError(f"{folder / graph}.onnx does not match the checksum in its manifest")
-    sessions = {graph: open_session(content) for graph, content in graphs.items()}
+    return graphs
+
+
+def open_model(name: str, folder: Traversable) -> Model:
+    """Verify the model in a folder, and prepare it to run."""
+    manifest = read_manifest(folder)
+    sessions = {graph: open_session(content) for graph, content in read_graphs(folder, manifest).items()}
     return Model(name, manifest.version, manifest.settings, sessions)
+
+
+def load_model(name: str, source: ModelSource = None) -> Model:
+    """Give a verified model: one that is open already, or else from where `find_model` looks."""
+    if isinstance(source, Mapping):
+        return source[name]
+    return open_model(name, find_model(name, source))

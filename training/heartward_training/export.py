@@ -1,5 +1,6 @@
 """Turn trained networks into a model folder."""
 
+import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,13 +12,18 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from heartward_analysis.model_folder import CARD_FILE, MANIFEST_FILE, Manifest, checksum, open_session
+from heartward_analysis.model_folder import (
+    CARD_FILE,
+    MANIFEST_FILE,
+    Manifest,
+    checksum,
+    open_session,
+    version_of,
+)
 from heartward_shared.errors import HeartwardError
 
 # Reordered float32 sums differ by far less than this; a wrong operator differs by far more.
 PARITY_TOLERANCE = 2e-3
-# Hex digits of the digest that names a version: enough to tell all of one model's versions apart.
-VERSION_DIGITS = 12
 
 
 def export_graph(
@@ -36,6 +42,8 @@ def export_graph(
         free_axes: By input, the axes whose size may vary. The default is the first, the batch.
     """
     network.eval()
+    # It would list the torchvision operators that it lacks, at every export.
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
     arguments = tuple(example.values())
     shapes = torch.export.ShapesCollection()
     for name, tensor in example.items():
@@ -77,7 +85,7 @@ def write_model(folder: Path, graphs: Mapping[str, bytes], settings: Mapping[str
     for name, graph in graphs.items():
         (folder / f"{name}.onnx").write_bytes(graph)
     checksums = {name: checksum(graph) for name, graph in graphs.items()}
-    version = checksum(msgspec.json.encode([checksums, settings]))[:VERSION_DIGITS]
+    version = version_of(checksums, settings)
     manifest = msgspec.json.encode(Manifest(version, checksums, dict(settings)))
     (folder / MANIFEST_FILE).write_bytes(msgspec.json.format(manifest) + b"\n")
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 Figures = dict[str, float]
+# The name of a model's own network, among those of the papers.
+OWN_ARCHITECTURE = "heartward"
 
 
 @dataclass(frozen=True, slots=True)

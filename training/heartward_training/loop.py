@@ -26,6 +26,10 @@ def training_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
+class DivergedError(HeartwardError):
+    """The loss is no longer a number."""
+
+
 def fit(
     network: nn.Module,
     batch_loss: Callable[[int], Tensor],
@@ -69,7 +73,7 @@ def fit(
             loss = batch_loss(step)
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
-            raise HeartwardError(f"training diverged at step {step}: the loss is {losses[-1]}")
+            raise DivergedError(f"training diverged at step {step}: the loss is {losses[-1]}")
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +10,7 @@ from heartward_analysis.ecg.layout import BEAT_LABELS, MODEL_NAME, Beat
 from heartward_analysis.ecg.reader import Reader, Reading, Stream
 from heartward_analysis.ecg.results import EcgError, EcgLimits, EcgSummary, EcgUpdate
 from heartward_analysis.ecg.watch import Watch
-from heartward_analysis.model_folder import Model, load_model
+from heartward_analysis.model_folder import Model, ModelSource, load_model
 from heartward_shared.alerts import AlertKind
 from heartward_shared.frames import MAX_SAMPLE_RATE_HZ, MIN_SAMPLE_RATE_HZ
 
@@ -33,8 +32,8 @@ class EcgAnalyser:
     One thread at a time may use an analyser.
     """
 
-    def __init__(self, models_dir: Path | None = None) -> None:
-        self._model = load_model(MODEL_NAME, models_dir)
+    def __init__(self, models: ModelSource = None) -> None:
+        self._model = load_model(MODEL_NAME, models)
         self._reader = Reader(self._model)
         self._patients: dict[str, _Patient] = {}
         self._by_slot: dict[int, _Patient] = {}

@@ -1,7 +1,6 @@
 """From a prepared study to its result."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import msgspec
 
@@ -12,7 +11,7 @@ from heartward_analysis.echo.discs import ejection_fraction
 from heartward_analysis.echo.overlay import draw_overlay
 from heartward_analysis.echo.results import EchoResult, EchoVerdict, Method, View, ViewResult
 from heartward_analysis.echo.study import EchoStudy
-from heartward_analysis.model_folder import load_model
+from heartward_analysis.model_folder import ModelSource, load_model
 
 
 def segmentation_readings(beats: Iterable[Beat]) -> list[float]:
@@ -23,12 +22,12 @@ def segmentation_readings(beats: Iterable[Beat]) -> list[float]:
 class EchoAnalyser:
     """Measures studies. Whichever method measures, segmentation checks the view and chooses the beats."""
 
-    def __init__(self, models_dir: Path | None = None, method: Method = Method.SEGMENTATION) -> None:
+    def __init__(self, models: ModelSource = None, method: Method = Method.SEGMENTATION) -> None:
         self._method = method
-        self._model = load_model(segmenter.MODEL_NAME, models_dir)
+        self._model = load_model(segmenter.MODEL_NAME, models)
         self._segmenter = segmenter.Segmenter(self._model)
         if method == Method.FASTER_RCNN:
-            self._model = load_model(detector.MODEL_NAME, models_dir)
+            self._model = load_model(detector.MODEL_NAME, models)
         self._calibrations = msgspec.convert(self._model.settings["calibrations"], dict[str, Calibration])
 
     def analyse(self, study: EchoStudy) -> EchoResult:

@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from heartward_analysis.model_folder import ModelError, load_model
+from heartward_analysis.model_folder import ModelError, ModelSource, load_model
 from heartward_analysis.outcome import Outcome
 from heartward_analysis.risk.record import (
     FEATURE_ITEMS,
@@ -58,8 +57,8 @@ class Risk:
 class RiskModel:
     """HLDA-MALO, with a discriminant, a calibration and a band for each pattern of known items."""
 
-    def __init__(self, models_dir: Path | None = None, *, error_rate: float = DEFAULT_ERROR_RATE) -> None:
-        self._model = load_model(MODEL_NAME, models_dir)
+    def __init__(self, models: ModelSource = None, *, error_rate: float = DEFAULT_ERROR_RATE) -> None:
+        self._model = load_model(MODEL_NAME, models)
         self._error_rates: list[float] = self._model.settings["error_rates"]
         self._ranges: dict[str, list[float]] = self._model.settings["ranges"]
         if not self._error_rates[0] <= error_rate <= self._error_rates[-1]:

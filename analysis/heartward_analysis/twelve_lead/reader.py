@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from heartward_analysis.model_folder import load_model
+from heartward_analysis.model_folder import ModelSource, load_model
 from heartward_analysis.twelve_lead.beats import (
     HOP_SAMPLES,
     WINDOW_SAMPLES,
@@ -77,8 +76,8 @@ def cut_windows(strip: Floats) -> Floats:
 class TwelveLeadReader:
     """Averages networks that read the typical beat with networks that read two-second windows."""
 
-    def __init__(self, models_dir: Path | None = None) -> None:
-        self._model = load_model(MODEL_NAME, models_dir)
+    def __init__(self, models: ModelSource = None) -> None:
+        self._model = load_model(MODEL_NAME, models)
         settings = self._model.settings
         self.thresholds: dict[str, float] = {each["code"]: each["threshold"] for each in settings["classes"]}
         self._slope, self._offset = (

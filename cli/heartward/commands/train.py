@@ -69,14 +69,20 @@ def evaluate(
     typer.echo(json.dumps({figure: round(float(value), 3) for figure, value in figures.items()}, indent=2))
 
 
+def need_training_extra(command: str) -> None:
+    """Say how to install what a command needs, if it is missing."""
+    from heartward_shared.errors import HeartwardError
+
+    if find_spec("torch") is None:
+        raise HeartwardError(f"`{command}` needs the training extra: pip install 'heartward[train]'")
+
+
 def _run(
     action: str, name: ModelName, data: Path, models: Path, work: Path, fold: int | None, quick: bool
 ) -> Any:
-    from heartward_shared.errors import HeartwardError
     from heartward_training.job import Job
 
-    if find_spec("torch") is None:
-        raise HeartwardError(f"`{action}` needs the training extra: pip install 'heartward[train]'")
+    need_training_extra(action)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("heartward_training").setLevel(logging.INFO)
     package = import_module(f"heartward_training.{name}")

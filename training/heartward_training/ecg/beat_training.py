@@ -61,6 +61,12 @@ class Examples:
     fibrillating: NDArray[np.float32]
     odds: Times
 
+    def inputs(self, rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+        """The pairs and histories that the network takes for some beats."""
+        earlier = self.traits[rows[:, None] + np.arange(2 - HISTORY_BEATS, 1)]
+        histories = np.concatenate([earlier, self.following[rows, None]], 1)
+        return torch.from_numpy(self.pairs[rows]).float(), torch.from_numpy(histories).float()
+
 
 def gather_examples(model: Model, job: Job, strips: Mapping[str, list[Strip]]) -> Examples:
     """Read altered copies of the strips with the wave network, and label the beats that it finds."""
@@ -188,11 +194,9 @@ def _batches(
 ) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
     rng = np.random.default_rng(0)
     for rows in rng.choice(len(examples.odds), (steps, BATCH), p=examples.odds / examples.odds.sum()):
-        earlier = examples.traits[rows[:, None] + np.arange(2 - HISTORY_BEATS, 1)]
-        histories = torch.from_numpy(np.concatenate([earlier, examples.following[rows, None]], 1)).float()
+        pairs, histories = examples.inputs(rows)
         jitter = spread * torch.randn(BATCH, 1, len(WAVE_TRAITS))
         histories[:, :, WAVE_TRAITS] += jitter * histories[:, :, [Trait.PRESENT]]
-        pairs = torch.from_numpy(examples.pairs[rows]).float()
         yield (
             pairs,
             histories,

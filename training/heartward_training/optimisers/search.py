@@ -1,5 +1,6 @@
 """Run a search as an Optuna study, which gives it storage, resuming, pruning and shared workers."""
 
+import math
 import os
 import socket
 from collections.abc import Callable, Sequence
@@ -10,6 +11,8 @@ import psutil
 from optuna import Study, Trial
 from optuna.samplers import BaseSampler, CmaEsSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import NullPool
+from sqlalchemy.exc import SQLAlchemyError
 
 from heartward_shared.errors import HeartwardError
 from heartward_training.optimisers.methods import METHODS
@@ -17,8 +20,8 @@ from heartward_training.optimisers.sampler import SwarmSampler
 from heartward_training.optimisers.space import Settings, Space
 
 OPTIMISERS = (*METHODS, "tpe", "cma-es", "random")
-# The winner of `heartward reproduce optimizers`.
-DEFAULT_OPTIMISER = "tpe"
+# The winners of `heartward reproduce optimizers`, by its number of evaluations.
+WINNERS = {40: "tpe", 200: "ant-lion"}
 
 Objective = Callable[[Settings, Trial], float]
 
@@ -43,7 +46,7 @@ def search(
     space: Space,
     *,
     trials: int,
-    optimiser: str = DEFAULT_OPTIMISER,
+    optimiser: str | None = None,
     published: bool = False,
     seed: int = 0,
     maximise: bool = False,
@@ -59,7 +62,7 @@ def search(
             trial and raise `optuna.TrialPruned`.
         space: What may vary.
         trials: The budget.
-        optimiser: One of `OPTIMISERS`.
+        optimiser: One of `OPTIMISERS`; by default the measured winner at the nearest budget.
         published: Follow the optimiser's paper, bias and all.
         seed: Workers that share a study need the same one.
         maximise: Higher is better.
@@ -68,11 +71,17 @@ def search(
         name: The study's name in the storage.
         on_trial: Called at the start and after each trial.
     """
+    optimiser = optimiser or WINNERS[min(WINNERS, key=lambda budget: abs(math.log(budget / trials)))]
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if isinstance(storage, Path):
         storage.parent.mkdir(parents=True, exist_ok=True)
         storage = f"sqlite:///{storage}"
-    database = None if storage is None else optuna.storages.RDBStorage(storage)
+    try:
+        # With no pool, no connection outlives its query, and the study needs no closing.
+        database = None if storage is None else optuna.storages.RDBStorage(storage, {"poolclass": NullPool})
+    except (SQLAlchemyError, ImportError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise HeartwardError(f"the study's storage cannot be opened: {cause}") from error
     study = optuna.create_study(
         storage=database,
         study_name=name,
@@ -93,14 +102,10 @@ def search(
         trial.set_user_attr("worker", [socket.gethostname(), os.getpid(), psutil.Process().create_time()])
         return objective({key: axis.suggest(trial, key) for key, axis in space.items()}, trial)
 
-    try:
+    on_trial(study)
+    while len(finished(study)) < trials:
+        study.optimize(run, n_trials=1)
         on_trial(study)
-        while len(finished(study)) < trials:
-            study.optimize(run, n_trials=1)
-            on_trial(study)
-    finally:
-        if database is not None:
-            database.engine.dispose()
     return study
 
 

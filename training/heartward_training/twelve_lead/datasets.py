@@ -59,6 +59,7 @@ class Source(StrEnum):
 
     PTB_XL = auto()
     CHAPMAN = auto()
+    OWN = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,16 @@ def load_beats(entries: list[Entry]) -> list[tuple[Entry, Beats]]:
     return loaded
 
 
+def header_labels(header: Path) -> frozenset[str]:
+    """The codes in a header's `Dx:` comment, if it has one."""
+    comments = wfdb.read_header(header.with_suffix("")).comments
+    listed = ",".join(line.removeprefix("Dx:") for line in comments if line.startswith("Dx:"))
+    labels = {SAME_AS.get(code, code) for code in listed.replace(",", " ").split()}
+    if _FIRST_DEGREE_BLOCK in labels:
+        labels.add(_PROLONGED_PR)
+    return frozenset(labels)
+
+
 def deal(name: str, hands: int) -> int:
     """Deal a name to one of some groups, the same way in every run."""
     return zlib.crc32(name.encode()) % hands
@@ -111,14 +122,7 @@ def _ptb_xl(folder: Path) -> Iterator[Entry]:
 
 def _chapman(folder: Path) -> Iterator[Entry]:
     for path in sorted(folder.rglob("JS*.hea")):
-        comments = wfdb.read_header(path.with_suffix("")).comments
-        codes = (
-            next(line for line in comments if line.startswith("Dx:")).removeprefix("Dx:").strip().split(",")
-        )
-        labels = {SAME_AS.get(code, code) for code in codes}
-        if _FIRST_DEGREE_BLOCK in labels:
-            labels.add(_PROLONGED_PR)
-        yield Entry(path, Source.CHAPMAN, path.stem, deal(path.stem, FOLDS) + 1, frozenset(labels))
+        yield Entry(path, Source.CHAPMAN, path.stem, deal(path.stem, FOLDS) + 1, header_labels(path))
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

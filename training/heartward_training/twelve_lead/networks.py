@@ -6,10 +6,10 @@ Signals are one row of a channels-last image, the layout that CPU convolutions a
 import torch
 from torch import Tensor, nn
 
-from heartward_analysis.twelve_lead.beats import LEADS, RHYTHM_MEASURES
+from heartward_analysis.twelve_lead.beats import LEADS, RHYTHM_MEASURES, WINDOW_SAMPLES
+from heartward_training.recipes.catalogue import ARCHITECTURES
 
 _RHYTHM_UNITS = 32
-_DROPOUT = 0.2
 
 
 def _convolve(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Sequential:
@@ -36,16 +36,15 @@ def _two_scales(image: Tensor) -> Tensor:
 class AcrossLeads(nn.Module):
     """Filters that mix all leads from the first layer on."""
 
-    width = 64
-
-    def __init__(self) -> None:
+    def __init__(self, filters: int) -> None:
         super().__init__()
+        self.width, middle = 2 * filters, 3 * filters // 2
         self.body = nn.Sequential(
-            _convolve(2 * len(LEADS), 32, 5, 2),
-            _Residual(32),
-            _convolve(32, 48, 5, 2),
-            _Residual(48),
-            _convolve(48, self.width, 5, 2),
+            _convolve(2 * len(LEADS), filters, 5, 2),
+            _Residual(filters),
+            _convolve(filters, middle, 5, 2),
+            _Residual(middle),
+            _convolve(middle, self.width, 5, 2),
         )
 
     def forward(self, millivolts: Tensor) -> Tensor:
@@ -71,14 +70,31 @@ class LeadByLead(nn.Module):
         return maps
 
 
+class FromPaper(nn.Module):
+    """A paper's network as the trunk for windows. Its outputs are features, already pooled over time."""
+
+    width = 64
+
+    def __init__(self, architecture: str, sizes: dict[str, float]) -> None:
+        super().__init__()
+        self.body = ARCHITECTURES[architecture].build(len(LEADS), WINDOW_SAMPLES, self.width, sizes)
+
+    def forward(self, millivolts: Tensor) -> Tensor:
+        features: Tensor = self.body(millivolts)
+        return features[:, :, None, None]
+
+
+Trunk = AcrossLeads | LeadByLead | FromPaper
+
+
 class Classifier(nn.Module):
     """Pool a trunk over time, join the standardised rhythm measures, and give log odds."""
 
-    def __init__(self, trunk: AcrossLeads | LeadByLead, outputs: int) -> None:
+    def __init__(self, trunk: Trunk, outputs: int, dropout: float) -> None:
         super().__init__()
         self.trunk = trunk
         self.rhythm = nn.Sequential(nn.Linear(RHYTHM_MEASURES, _RHYTHM_UNITS), nn.GELU())
-        self.dropout = nn.Dropout(_DROPOUT)
+        self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(2 * trunk.width + _RHYTHM_UNITS, outputs)
 
     def forward(self, millivolts: Tensor, rhythm: Tensor) -> Tensor:

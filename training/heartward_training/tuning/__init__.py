@@ -1,0 +1,1 @@
+"""Tune a served model on patients that it is not trained on, within a latency budget."""
