@@ -25,7 +25,7 @@ from heartward_shared.ports import free_port
 from tests.chaos.feed import EARLIER_BOOT, LIVE_BOOT
 from tests.support.api_reader import ApiReader
 from tests.support.lossy_link import LossyLink
-from tests.support.services import postgres_server
+from tests.support.servers import postgres_server
 
 # Room for an hour of 50 patients in the outboxes, the database and its log at once.
 SMALL_DISK = "2g"

@@ -10,7 +10,7 @@ from heartward_cloud.store.alerts import Source
 from heartward_shared.alerts import AlertKind
 from heartward_shared.clock import US_PER_S
 from tests.support.cloud import Cloud
-from tests.support.services import postgres_server
+from tests.support.servers import postgres_server
 
 KIND = AlertKind.ASYSTOLE
 

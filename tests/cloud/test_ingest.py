@@ -13,7 +13,7 @@ from heartward_shared.messages import GatewayReport, Lane, NodeLink, Receipt, Re
 from heartward_shared.mqtt import Connection, Endpoint
 from heartward_shared.topics import Channel
 from tests.support.cloud import GATEWAY, Cloud, ecg_frames
-from tests.support.services import redis_server
+from tests.support.servers import redis_server
 from tests.support.waiting import wait_for
 
 

@@ -36,7 +36,7 @@ GATEWAYS = ("gateway-1", "gateway-2")
 # and with them the watch, which would take the stop for an outage.
 STOP_ORDER = (("ingest", "api"), ("monitor", "review", "diagnosis"), ("archive", "broker"))
 # Minutes of frames for thousands of patients. When it is full, gateways keep theirs.
-REDIS_MEMORY_MB = 512
+REDIS_MEMORY_MB = 1024
 TEND_INTERVAL_S = 0.1
 # Ten times what a start takes, for a machine that is busy with other work.
 START_TIMEOUT_S = 150.0
@@ -86,9 +86,13 @@ class LocalSystem:
         """Run a `heartward` subcommand under a name."""
         self._add(name, partial(run_program, [sys.executable, "-P", "-m", "heartward", *arguments]))
 
+    def start_broker(self) -> None:
+        """Start the broker that gateways connect to."""
+        self._start_cloud_process("broker", f"--state-dir={self.folder / 'broker'}")
+
     def start_cloud(self) -> None:
         """Start the broker and the workers, all but the watch."""
-        self._start_cloud_process("broker", f"--state-dir={self.folder / 'broker'}")
+        self.start_broker()
         for name in ROLES:
             self._start_cloud_process(name)
 

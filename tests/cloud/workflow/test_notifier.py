@@ -12,7 +12,7 @@ from heartward_cloud.worker import ESSENTIAL_ROLES, OUTAGE
 from tests.support.alerts import end_alert, raise_alert
 from tests.support.cloud import Cloud
 from tests.support.receivers import Webhook, event_stream, mail_server, serving
-from tests.support.services import postgres_server, redis_server
+from tests.support.servers import postgres_server, redis_server
 from tests.support.waiting import wait_for
 
 
