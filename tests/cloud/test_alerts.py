@@ -70,6 +70,13 @@ def test_an_alert_stretched_over_an_outage_does_not_hide_a_second_episode_inside
     assert record.spans() == [(10, 30), (200, 220)]
 
 
+def test_an_episode_that_ended_as_it_became_certain_is_not_raised_again_by_a_restart():
+    record = Record()
+    record.live(10, 14)
+    record.live(10, 14)
+    assert record.spans() == [(10, 14)]
+
+
 def test_an_episode_reviewed_in_two_parts_is_one_alert():
     record = Record()
     record.late(10, 100, recovered=False)

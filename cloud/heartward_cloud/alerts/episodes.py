@@ -119,8 +119,9 @@ def open_episode(alerts: Sequence[Alert], subject: str, finding: Finding, now_us
         alert.ended_us for alert in same if alert.ended_us is not None and alert.ended_us > finding.onset_us
     ]
     last_end_us = max(ends_us, default=finding.onset_us)
-    if ends_us and finding.certain_us < last_end_us:
-        # A restarted monitor is going over old signal again.
+    slack_us = AGREEMENT_US if finding.source is Source.MONITOR else 0
+    if ends_us and finding.certain_us < last_end_us + slack_us:
+        # A restarted monitor is going over old signal again. A brief episode ends as it becomes certain.
         return []
     last = max(same, key=lambda alert: alert.ended_us or 0, default=None)
     if last is not None and _recurs(last, finding):
