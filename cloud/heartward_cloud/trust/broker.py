@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_cloud.trust.keeper import Trust
 from heartward_shared.broker import CLOUD_ACCESS, OWNER_USER, Broker, Listener, hash_password
 from heartward_shared.errors import HeartwardError
@@ -75,8 +76,9 @@ def _repeat(chore: Callable[[], None], what: str, stop: threading.Event) -> None
             chore()
         except Exception as error:
             if not failing:
-                unexpected = not isinstance(error, HeartwardError)
-                logger.warning("Cannot %s, retrying: %s", what, error, exc_info=unexpected)
+                unexpected = not isinstance(error, (HeartwardError, OSError, *SQL_OUTAGE))
+                cause = str(error).partition("\n")[0]
+                logger.warning("Cannot %s, retrying: %s", what, cause, exc_info=unexpected)
             failing = True
         else:
             failing = False
