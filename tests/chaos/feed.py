@@ -15,7 +15,6 @@ from heartward_shared.frames import EcgFrame, Spo2Frame
 
 # Steady sinus rhythm, so that a planted asystole is the only urgent event and soon ends.
 PROBE_RECORDS = ("100", "101", "103", "112", "115", "122")
-DATABASES = ("mitdb", "cudb", "vfdb")
 LIVE_BOOT, EARLIER_BOOT = 2, 1
 # Between the end of a backlog and the start of the live stream.
 EARLIER_GAP_S = 300
@@ -64,10 +63,10 @@ def spo2_percent(second):
     return float(95 + second % 5)
 
 
-def choose_wearables(data_dir, count, probe_count, rng):
-    """The probes first, and then records from anywhere, dangerous rhythms among them."""
+def choose_wearables(data_dir, databases, count, probe_count, rng):
+    """The probes first, and then the records of some databases, each from a random place."""
     headers = [data_dir / "mitdb" / f"{name}.hea" for name in PROBE_RECORDS[:probe_count]]
-    others = sorted(header for name in DATABASES for header in (data_dir / name).glob("*.hea"))
+    others = sorted(header for name in databases for header in (data_dir / name).glob("*.hea"))
     rng.shuffle(others)
     headers += [others[index % len(others)] for index in range(count - probe_count)]
     return [

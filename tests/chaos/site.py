@@ -1,15 +1,17 @@
 """One whole system on PostgreSQL, with its nodes in this process and a link that can be cut."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+import httpx
 from sqlalchemy import func, select
 
 from heartward.launcher import seeding
@@ -71,6 +73,7 @@ class Site(ExitStack):
         seeding.ensure_user(self.services, Role.DOCTOR, self.folder / "password")
         token = seeding.write_token(self.services, Role.DOCTOR, self.folder / "token")
         self.api = self.enter_context(ApiReader(self.system.url, token))
+        self.callback(self._keep_alerts)
         self._nodes_thread = self.enter_context(closing(LoopThread()))
 
     def admit(self, name, *, wearing=True):
@@ -137,6 +140,10 @@ class Site(ExitStack):
     def _tend(self, stop):
         while not stop.wait(TEND_INTERVAL_S):
             self.system.tend(self.held_down)
+
+    def _keep_alerts(self):
+        with suppress(httpx.HTTPError):
+            (self.system.folder / "logs" / "alerts.json").write_text(json.dumps(self.api.items("alerts")))
 
     def _keep_logs(self):
         if self._keep_logs_in is not None:

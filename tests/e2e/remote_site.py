@@ -19,7 +19,7 @@ from heartward_shared.enrolment import DeviceCredential
 from heartward_shared.frames import Spo2Frame
 from tests.support.api_reader import ApiReader
 from tests.support.demo import HEARTWARD
-from tests.support.services import redis_server
+from tests.support.servers import redis_server
 from tests.support.waiting import wait_for
 
 CLOUD, WARD = "cloud.hospital.test", "east.hospital.test"
