@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test chaos lint train-tools constraints
+.PHONY: demo test chaos compose-check lint train-tools constraints
 
 demo: $(VENV)/.has-base
 	@exec $(BIN)/heartward demo $(ARGS)
@@ -13,6 +13,9 @@ test: $(VENV)/.has-test
 
 chaos: $(VENV)/.has-test
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+compose-check: $(VENV)/.has-test
+	$(BIN)/python -m tests.deploy.compose_check $(ARGS)
 
 # The training code cannot be type-checked without torch.
 lint: $(VENV)/.has-test $(VENV)/.has-lint train-tools

@@ -1,4 +1,4 @@
-# Heartward on one host. docs/deployment.md has the steps and the settings.
+# Heartward on one host. docs/deployment.md has the steps, and docs/settings.md the settings.
 name: heartward
 
 x-confined: &confined
@@ -10,8 +10,11 @@ x-confined: &confined
 
 x-heartward: &heartward
   <<: *confined
-  image: heartward
+  image: ${HEARTWARD_IMAGE:-heartward}
   pull_policy: never
+  init: true
+  # Time for the archiver to commit what it has gathered.
+  stop_grace_period: 30s
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -24,7 +27,8 @@ x-cloud-settings: &cloud-settings
   HEARTWARD_TRUST_DIR: /secrets/trust
   HEARTWARD_BROKER_URL: mqtts://broker:8883
   HEARTWARD_PUBLIC_BROKER_URL: mqtts://${HEARTWARD_HOST:-localhost}:${HEARTWARD_BROKER_PORT:-8883}
-  HEARTWARD_HEARTBEAT_FILE: /tmp/heartbeat
+  HEARTWARD_METRICS_HOST: 0.0.0.0
+  HEARTWARD_METRICS_PORT: "9100"
 
 x-cloud-volumes:
   - &trust trust:/secrets/trust
@@ -37,10 +41,6 @@ x-probe: &probe
   retries: 3
   start_period: 120s
 
-x-listening: &listening
-  <<: *probe
-  test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/8883"]
-
 x-worker: &worker
   <<: *heartward
   # Your own HEARTWARD_* settings, such as those for mail.
@@ -51,10 +51,16 @@ x-worker: &worker
   depends_on:
     site: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
+    # So that it stops after them.
+    postgres: {condition: service_healthy}
   healthcheck:
     <<: *probe
-    # A worker touches this file for each second in which it makes progress.
-    test: [CMD-SHELL, "find /tmp/heartbeat -newermt '10 seconds ago' | grep -q ."]
+    # The image has no curl, and starting Python would cost more than an idle worker does.
+    test:
+      - CMD
+      - bash
+      - -c
+      - exec 3<>/dev/tcp/127.0.0.1/9100 && printf 'GET /ready HTTP/1.0\r\n\r\n' >&3 && grep -q ' 200 ' <&3
 
 x-gateway: &gateway
   <<: *heartward
@@ -62,17 +68,20 @@ x-gateway: &gateway
   networks: [ward]
   depends_on:
     site: {condition: service_completed_successfully}
-  healthcheck: *listening
+  healthcheck:
+    <<: *probe
+    # Whether port 8883 is listening. Connecting to it without TLS would fill the log.
+    test: [CMD, grep, -q, ":22B3 00000000:0000 0A", /proc/net/tcp]
 
 services:
   # Builds the image, and makes the passwords on the first start.
   passwords:
     <<: *heartward
     build: {context: ., dockerfile: deploy/Dockerfile}
-    command: heartward setup passwords /secrets/redis/password /secrets/postgres/password
+    command: heartward setup passwords /secrets/redis/password /secrets/postgres/password /secrets/grafana/password
     restart: "no"
     network_mode: none
-    volumes: [redis-secret:/secrets/redis, postgres-secret:/secrets/postgres]
+    volumes: [redis-secret:/secrets/redis, postgres-secret:/secrets/postgres, grafana-secret:/secrets/grafana]
 
   postgres:
     <<: *confined
@@ -83,6 +92,7 @@ services:
     volumes: [postgres:/var/lib/postgresql/data, *postgres-secret]
     networks: [backend]
     shm_size: 256m
+    stop_grace_period: 60s
     depends_on:
       passwords: {condition: service_completed_successfully}
     healthcheck:
@@ -136,8 +146,7 @@ services:
     command: heartward cloud broker --state-dir /state --host 0.0.0.0
     volumes: [*trust, *redis-secret, *postgres-secret, broker:/state]
     networks: [backend, ward, outside]
-    ports: ["${HEARTWARD_BROKER_PORT:-8883}:8883"]
-    healthcheck: *listening
+    ports: ["${HEARTWARD_BROKER_ADDRESS:-0.0.0.0}:${HEARTWARD_BROKER_PORT:-8883}:8883"]
 
   ingest:
     <<: *worker
@@ -162,6 +171,16 @@ services:
   watch:
     <<: *worker
     command: heartward cloud watch
+    environment:
+      <<: *cloud-settings
+      HEARTWARD_DATABASE_DISK: /database
+    # Only to measure its disk: the folder is closed to this user.
+    volumes: [*trust, *redis-secret, *postgres-secret, postgres:/database:ro]
+
+  # Idle until HEARTWARD_RETENTION_DAYS is set.
+  retention:
+    <<: *worker
+    command: heartward cloud retention
 
   notify:
     <<: *worker
@@ -176,7 +195,6 @@ services:
       HEARTWARD_API_HOST: 0.0.0.0
       HEARTWARD_API_PORT: "8443"
       HEARTWARD_API_TLS_HOSTS: api,${HEARTWARD_HOST:-localhost}
-    volumes: [*trust, *redis-secret, *postgres-secret, admin-secret:/secrets/admin:ro]
     networks: [backend, ward, outside]
     ports: ["${HEARTWARD_API_ADDRESS:-127.0.0.1}:${HEARTWARD_HTTPS_PORT:-8443}:8443"]
 
@@ -187,6 +205,65 @@ services:
   gateway-2:
     <<: *gateway
     volumes: [gateway-2-secret:/secrets/gateway:ro, gateway-2:/state]
+
+  # docker compose run --rm admin --help
+  admin:
+    <<: *heartward
+    profiles: [admin]
+    entrypoint: [heartward, admin]
+    restart: "no"
+    # What it prints is passwords and backups.
+    logging: {driver: none}
+    environment:
+      <<: *cloud-settings
+      HEARTWARD_SECRETS_DIR: /secrets
+    volumes:
+      - *trust
+      - *redis-secret
+      - *postgres-secret
+      - admin-secret:/secrets/admin
+      - gateway-1-secret:/secrets/gateway-1
+      - gateway-2-secret:/secrets/gateway-2
+      - simulators-secret:/secrets/simulators
+    networks: [backend]
+    depends_on:
+      postgres: {condition: service_healthy}
+      redis: {condition: service_healthy}
+
+  prometheus:
+    <<: *confined
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    volumes: [./deploy/prometheus:/etc/prometheus:ro, prometheus:/prometheus]
+    networks: [backend, monitoring]
+
+  grafana:
+    <<: *confined
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    # The password's owner, in the group that Grafana's folders belong to.
+    user: "10001:0"
+    cap_drop: [ALL]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD__FILE: /secrets/grafana/password
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/heartward.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+    volumes:
+      - ./deploy/grafana:/etc/grafana/provisioning:ro
+      - grafana-secret:/secrets/grafana:ro
+      - grafana:/var/lib/grafana
+    networks: [monitoring, outside]
+    # It serves plain HTTP, so it stays on loopback.
+    ports: ["127.0.0.1:${HEARTWARD_GRAFANA_PORT:-3000}:3000"]
+    depends_on:
+      passwords: {condition: service_completed_successfully}
 
   simulated-patients:
     <<: *heartward
@@ -220,6 +297,7 @@ services:
 networks:
   backend: {internal: true}
   ward: {internal: true}
+  monitoring: {internal: true}
   outside:
 
 volumes:
@@ -228,10 +306,13 @@ volumes:
   gateway-1:
   gateway-2:
   simulators:
+  prometheus:
+  grafana:
   trust:
   admin-secret:
   redis-secret:
   postgres-secret:
+  grafana-secret:
   gateway-1-secret:
   gateway-2-secret:
   simulators-secret:

@@ -16,8 +16,13 @@ RUN command -v mosquitto \
 # A new volume takes the owner and mode of the folder that it is mounted on.
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home heartward \
  && install -d -o heartward -g heartward -m 700 /state /secrets/trust /secrets/redis /secrets/postgres \
-      /secrets/admin /secrets/gateway-1 /secrets/gateway-2 /secrets/simulators
+      /secrets/admin /secrets/gateway-1 /secrets/gateway-2 /secrets/simulators /secrets/grafana
 COPY --from=build /opt/heartward /opt/heartward
-ENV PATH=/opt/heartward/bin:$PATH PYTHONUNBUFFERED=1 OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=/tmp/numba
+ENV PATH=/opt/heartward/bin:$PATH PYTHONUNBUFFERED=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+    NUMBA_CACHE_DIR=/tmp/numba HEARTWARD_LOG_FORMAT=json
+# Compiled now, so that a restarted monitor is back in seconds. Numba reads only a cache that it can write.
+RUN NUMBA_CACHE_DIR=/opt/numba python -c "from heartward_analysis.ecg import EcgAnalyser; EcgAnalyser()" \
+ && chmod -R a+rX /opt/numba
 USER 10001:10001
+ENTRYPOINT ["sh", "-c", "cp -R /opt/numba /tmp/ && exec \"$@\"", "--"]
 CMD ["heartward", "--help"]

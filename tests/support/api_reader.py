@@ -11,9 +11,11 @@ def seconds(moment):
 
 
 class ApiReader(httpx.Client):
-    def __init__(self, url, token):
+    def __init__(self, url, token, verify=True):
         headers = {"Authorization": f"Bearer {token}"}
-        super().__init__(base_url=f"{url}/api/v1/", headers=headers, timeout=60, trust_env=False)
+        super().__init__(
+            base_url=f"{url}/api/v1/", headers=headers, timeout=60, trust_env=False, verify=verify
+        )
 
     def read(self, route, **query):
         return self.get(route, params=query).raise_for_status().json()

@@ -255,6 +255,15 @@ def enrol_device(
         )
 
 
+@admin.command()
+def authority() -> None:
+    """Print the certificate that browsers and programs need in order to trust the API."""
+    from heartward_cloud.services import open_services
+
+    with open_services() as services:
+        print(services.trust.cloud_authority(), end="")
+
+
 @contextmanager
 def _new_backup(path: Path) -> Iterator[IO[bytes]]:
     """Standard output, or a private file that gets its name only once it is whole."""
@@ -303,7 +312,7 @@ def restore(
     from heartward_cloud.upkeep import backup
     from heartward_shared.clock import to_datetime
 
-    context.params["file"] = file.name
+    del context.params["file"]
     with _audited(context) as services:
         try:
             time_us = backup.restore(services, file, secrets_dir)

@@ -32,12 +32,11 @@ def site(
     from heartward.launcher import seeding
     from heartward_cloud.services import open_services
     from heartward_cloud.store.users import Role
-    from heartward_shared.private_files import update_private
 
     with open_services() as services:
         services.database.migrate()
         seeding.ensure_user(services, Role.ADMIN, secrets / "admin" / "password")
-        update_private(secrets / "admin" / "authority.pem", services.trust.cloud_authority().encode())
+        services.trust.renew_authorities()
         for name in gateway or ():
             seeding.ensure_gateway(services, name, secrets / name / "bundle.json")
 
