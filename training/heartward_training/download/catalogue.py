@@ -156,6 +156,16 @@ _LIST = (
         Publisher.PLAIN,
     ),
     Database(
+        "uci-echocardiogram",
+        "A table of echo measurements",
+        _CC_BY,
+        "Kinney, Salzberg",
+        "https://archive.ics.uci.edu/static/public/38",
+        r"echocardiogram\.(data|names)",
+        ("echocardiogram.zip",),
+        Publisher.PLAIN,
+    ),
+    Database(
         "camus",
         "Echocardiograms with outlines",
         "CC BY-NC-SA 4.0",
