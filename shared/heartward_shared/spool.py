@@ -15,6 +15,8 @@ from heartward_shared.errors import HeartwardError
 from heartward_shared.frames import Number
 
 FORMAT_VERSION = 1
+# "HWO" and then the format again, which tells a newer file from one whose version the disk has changed.
+_APPLICATION_BASE = 0x48574F00
 # Bounds how far a receipt's look-up must search past its own range.
 MAX_BLOCK_FRAMES = 1024
 # Free pages go back to the disk 16 MB at a time, so that no call takes long.
@@ -31,6 +33,7 @@ CREATE TABLE blocks (
 CREATE INDEX blocks_by_stream ON blocks (device, boot, last_seq, first_seq, size_bytes);
 CREATE TABLE totals (name TEXT PRIMARY KEY, total INTEGER NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA application_id = {_APPLICATION_BASE + FORMAT_VERSION};
 COMMIT;
 """
 # In `totals`: the sum of a checksum of each block's place.
@@ -80,7 +83,8 @@ class Spool:
     def _prepare(self, path: Path) -> None:
         self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
+        (application,) = self._db.execute("PRAGMA application_id").fetchone()
+        if version > FORMAT_VERSION and application == _APPLICATION_BASE + version:
             raise HeartwardError(f"{path} has format {version}, from a newer Heartward: upgrade to send it")
         # A new file holds nothing worth waiting for the disk over, and a ward opens hundreds at once.
         self._db.execute(f"PRAGMA synchronous = {'NORMAL' if version else 'OFF'}")

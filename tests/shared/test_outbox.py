@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -240,6 +240,7 @@ def test_frames_that_the_disk_changed_are_counted_not_sent(open_outbox, tmp_path
 @given(
     st.lists(st.tuples(st.integers(0, 40_000), st.binary(min_size=1, max_size=8)), min_size=1, max_size=30)
 )
+@example([(63, b"\x02")])
 def test_whatever_a_damaged_file_costs_is_reported_and_nothing_stays_stuck(damage):
     seqs = [seq for seq in range(150) if seq % 10]
     stored = {*raws(seqs), *raws(range(3), "b")}
@@ -308,7 +309,7 @@ def test_format_1_can_be_opened(open_outbox, tmp_path):
 
 def test_a_newer_format_is_left_alone(open_outbox, tmp_path):
     with closing(sqlite3.connect(tmp_path / "outbox")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.executescript("PRAGMA user_version = 2; PRAGMA application_id = 0x48574F02")
 
     with pytest.raises(HeartwardError, match="newer Heartward"):
         open_outbox()
