@@ -57,11 +57,11 @@ class LeadAutoencoders(nn.Module):
     def lead_outputs(self, features: Tensor) -> Tensor:
         """Give `[batch, lead]`: what the paper draws as a map."""
         outputs: Tensor = self.output(self.dropout(self.codes(features)))
-        return outputs[:, :, 0].T
+        # A sigmoid's slope is a quarter, and this undoes it.
+        return 4 * outputs[:, :, 0].T
 
     def forward(self, features: Tensor) -> Tensor:
-        # A sigmoid's slope is a quarter, and this undoes it.
-        logits: Tensor = self.join(4 * self.lead_outputs(features))
+        logits: Tensor = self.join(self.lead_outputs(features))
         return logits
 
     def pretraining_loss(self, features: Tensor, depth: int, structural_weight: float) -> Tensor:

@@ -13,7 +13,7 @@ MAX_CNN_SAMPLES = 64
 
 
 class CnnGru(nn.Sequential):
-    """Farmland: z-score, three convolutions, two GRUs and a dense layer. The default sizes are the paper's."""
+    """Farmland: z-score, three convolutions, two GRUs and a dense layer, at the paper's sizes."""
 
     def __init__(
         self,

@@ -3,6 +3,8 @@
 Between layers a signal is one row of a channels-last image, the layout that CPU convolutions are fastest in.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -56,3 +58,27 @@ class Recurrent(nn.Module):
         with torch.autocast(maps.device.type, enabled=False):
             states, _ = self.cells(maps[:, :, 0].permute(2, 0, 1).float())
         return torch.cat([states[-1], states.mean(0)], 1)
+
+
+class Windowed(nn.Module):
+    """Show a network a window from anywhere while it learns, and afterwards average over all windows."""
+
+    def __init__(self, network: nn.Module, samples: int) -> None:
+        super().__init__()
+        self.network, self.samples = network, samples
+
+    def forward(self, signals: Tensor) -> Tensor:
+        spare = signals.shape[2] - self.samples
+        if self.training:
+            starts = torch.randint(spare + 1, (len(signals),), device=signals.device)
+            rows = torch.arange(len(signals), device=signals.device)
+            return self._logits(signals.unfold(2, self.samples, 1)[rows, :, starts])
+        # The windows overlap by at least half, and reach both ends.
+        hops = max(1, math.ceil(2 * spare / self.samples))
+        windows = [signals.narrow(2, spare * hop // hops, self.samples) for hop in range(hops + 1)]
+        logits = self._logits(torch.stack(windows, 1).flatten(0, 1))
+        return logits.unflatten(0, (-1, len(windows))).mean(1)
+
+    def _logits(self, windows: Tensor) -> Tensor:
+        logits: Tensor = self.network(windows - windows.mean(2, keepdim=True))
+        return logits
