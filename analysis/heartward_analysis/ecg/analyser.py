@@ -16,6 +16,8 @@ from heartward_shared.frames import MAX_SAMPLE_RATE_HZ, MIN_SAMPLE_RATE_HZ
 
 BEAT_GRAPH = "beats"
 DEFAULT_LIMITS = EcgLimits()
+# More than a wave network looks back, so that it takes over as if it had always run.
+HAND_OVER_S = 10
 
 
 @dataclass(slots=True)
@@ -38,11 +40,21 @@ class EcgAnalyser:
         self._patients: dict[str, _Patient] = {}
         self._by_slot: dict[int, _Patient] = {}
         self._fed: dict[str, Stream] = {}
+        # While a new model warms up: the second of each stream from which it will be warm.
+        self._warm_from: dict[str, int] | None = None
 
     @property
     def model_versions(self) -> dict[str, str]:
         """The version of each model in use, by name."""
         return {MODEL_NAME: self._model.version}
+
+    def change_model(self, model: Model) -> None:
+        """Change to another model once it has seen `HAND_OVER_S` of each open stream beside this one.
+
+        No beat is lost, and what was learnt of each patient stays, with their open and pending alerts.
+        """
+        self._reader.warm(model)
+        self._warm_from = {key: each.stream.seconds + HAND_OVER_S for key, each in self._patients.items()}
 
     def open(
         self,
@@ -87,6 +99,10 @@ class EcgAnalyser:
 
     def step(self) -> dict[str, EcgUpdate]:
         """Advance over all that was fed. A patient who has no new whole second gets no update."""
+        if self._warm_from is not None and all(
+            self._patients[key].stream.seconds >= second for key, second in self._warm_from.items()
+        ):
+            self._model, self._warm_from = self._reader.hand_over(), None
         fed, self._fed = self._fed, {}
         return {key: patient.watch.take_update() for key, patient in self._advance(fed.values()).items()}
 
@@ -113,6 +129,8 @@ class EcgAnalyser:
         update = self.finish(key)
         stream = self._patients.pop(key).stream
         del self._by_slot[stream.slot]
+        if self._warm_from is not None:
+            self._warm_from.pop(key, None)
         self._reader.close(stream)
         return update
 

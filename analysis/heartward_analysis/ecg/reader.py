@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from heartward_analysis.ecg.layout import (
     SHAPE_SAMPLES,
     Beat,
     Floats,
+    Indices,
     Times,
     Trait,
 )
@@ -73,19 +75,29 @@ class Reading:
     histories: Floats
 
 
+class _Waves:
+    """A wave network, and what it carries from each stream's last seconds to its next."""
+
+    def __init__(self, model: Model, slots: int) -> None:
+        self.model = model
+        inputs = model.sessions[WAVE_GRAPH].get_inputs()[1:]
+        self.pasts = {past.name: np.zeros((slots, *past.shape[1:]), np.float32) for past in inputs}
+
+    def run(self, levelled: Floats, slots: Indices) -> tuple[Floats, Floats]:
+        inputs = {name: past.take(slots, 0) for name, past in self.pasts.items()}
+        frames, logits, *new_pasts = self.model.run({"levelled": levelled, **inputs}, WAVE_GRAPH)
+        for past, new_past in zip(self.pasts.values(), new_pasts, strict=True):
+            past[slots] = new_past
+        return frames, logits
+
+
 class Reader:
     """Holds every stream's state in arrays, so that a batch is one call of each kernel and of the network."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
-        pasts = model.sessions[WAVE_GRAPH].get_inputs()[1:]
-        self._past_names = [past.name for past in pasts]
-        kinds = [
-            CONDITIONER,
-            TRACKER,
-            FAMILY_ROW,
-            *(np.dtype(("f4", tuple(past.shape[1:]))) for past in pasts),
-        ]
+        # The first is in use. A second is warming up to take over.
+        self._waves = [_Waves(model, 1)]
+        kinds = [CONDITIONER, TRACKER, FAMILY_ROW]
         self._states: list[NDArray[np.generic]] = [np.zeros(1, kind) for kind in kinds]
         self._free = [0]
         most = BATCH_SECONDS * MAX_BEATS_PER_S + 2
@@ -100,17 +112,28 @@ class Reader:
         list(self.advance([stream]))
         self.close(stream)
 
+    def warm(self, model: Model) -> None:
+        """Show all that is read from now on to another model's wave network too."""
+        self._waves[1:] = [_Waves(model, len(self._states[0]))]
+
+    def hand_over(self) -> Model:
+        """Read with the model that was warmed, and give it."""
+        del self._waves[0]
+        return self._waves[0].model
+
     def open(self, sample_rate_hz: float) -> Stream:
         """Start a stream."""
         if not self._free:
             size = len(self._states[0])
-            self._states = [np.concatenate([state, np.zeros_like(state)]) for state in self._states]
+            self._states = [_doubled(state) for state in self._states]
+            for waves in self._waves:
+                waves.pasts = {name: _doubled(past) for name, past in waves.pasts.items()}
             self._free = list(reversed(range(size, 2 * size)))
         return Stream(self._free.pop(), sample_rate_hz)
 
     def close(self, stream: Stream) -> None:
         """Give a stream's place to the next."""
-        for state in self._states:
+        for state in [*self._states, *(past for waves in self._waves for past in waves.pasts.values())]:
             state[stream.slot] = 0
         self._free.append(stream.slot)
 
@@ -130,19 +153,20 @@ class Reader:
                     yield self._read(batch, signal[:, start : start + BATCH_SECONDS])
 
     def _read(self, streams: list[Stream], signal: Floats) -> Reading:
-        conditioners, trackers, families, *pasts = self._states
+        conditioners, trackers, families = self._states
         slots = np.array([stream.slot for stream in streams], np.int64)
         levelled = np.empty_like(signal)
         condition(signal, conditioners, slots, levelled)
-        inputs = {name: past.take(slots, 0) for name, past in zip(self._past_names, pasts, strict=True)}
-        frames, logits, *new_pasts = self._model.run({"levelled": levelled, **inputs}, WAVE_GRAPH)
-        for past, new_past in zip(pasts, new_pasts, strict=True):
-            past[slots] = new_past
+        (frames, logits), *_ = [waves.run(levelled, slots) for waves in self._waves]
         seconds, ends = np.empty((*signal.shape[:2], SECOND_COLUMNS)), np.empty_like(slots)
         beats = (np.empty((len(self._pairs), len(Beat))), self._pairs, self._histories)
         track_beats(trackers, families, slots, (signal, frames, logits), seconds, beats, ends)
         count = ends[-1]
         return Reading(streams, seconds, ends.tolist(), beats[0][:count], beats[1][:count], beats[2][:count])
+
+
+def _doubled(state: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([state, np.zeros_like(state)])
 
 
 def _take_seconds(streams: list[Stream], seconds: int) -> Floats:

@@ -52,7 +52,7 @@ SecretsDir = Annotated[
 
 
 @contextmanager
-def _audited(context: typer.Context, patient_id: str = "") -> Iterator["Services"]:
+def audited(context: typer.Context, patient_id: str = "") -> Iterator["Services"]:
     """Open the services for a change, and put the command in the audit log once it has worked."""
     from heartward_cloud.people import audit
     from heartward_cloud.services import open_services
@@ -74,7 +74,7 @@ def _audited(context: typer.Context, patient_id: str = "") -> Iterator["Services
 def _changing_user(context: typer.Context, name: str) -> Iterator[tuple["Connection", int]]:
     from heartward_cloud.people.bearers import changing_access
 
-    with _audited(context) as services, changing_access(services, name) as connection:
+    with audited(context) as services, changing_access(services, name) as connection:
         yield connection, services.clock()
 
 
@@ -224,7 +224,7 @@ def enrol_gateway(
     """Issue the bundle that sets up a gateway. For a known id, the one before stops working."""
     from heartward_cloud import enrolment
 
-    with _audited(context) as services:
+    with audited(context) as services:
         _hand_over(enrolment.enrol_gateway(services, gateway_id, site=site, ward_hosts=ward_host or ()), out)
 
 
@@ -245,7 +245,7 @@ def enrol_device(
     """Issue a device's credential. For a known id, the one before stops working."""
     from heartward_cloud import enrolment
 
-    with _audited(context) as services:
+    with audited(context) as services:
         urls = gateway_url or ()
         _hand_over(
             enrolment.enrol_device(
@@ -292,7 +292,7 @@ def backup(
     """Save the database, promoted models, authorities and secrets while the site runs. Not encrypted."""
     from heartward_cloud.upkeep.backup import back_up, note_backup
 
-    with _audited(context) as services:
+    with audited(context) as services:
         began_us = services.clock()
         try:
             with _new_backup(file) as out:
@@ -313,7 +313,7 @@ def restore(
     from heartward_shared.clock import to_datetime
 
     del context.params["file"]
-    with _audited(context) as services:
+    with audited(context) as services:
         try:
             time_us = backup.restore(services, file, secrets_dir)
         except OSError as error:
@@ -331,7 +331,7 @@ def find_patient(
 
     # A name there would outlast its erasure.
     del context.params["text"]
-    with _audited(context) as services, services.database.read() as connection:
+    with audited(context) as services, services.database.read() as connection:
         for each in patients.search(connection, text=text):
             state = "admitted" if each.discharged_us is None else "discharged"
             print(
@@ -354,7 +354,7 @@ def erase_patient(
     from heartward_cloud.store import patients
     from heartward_cloud.upkeep.erasure import erase
 
-    with _audited(context, patient_id) as services:
+    with audited(context, patient_id) as services:
         with services.database.read() as connection:
             found = patients.get(connection, patient_id)
         if not yes:
@@ -367,7 +367,7 @@ def _add_sender_commands(group: typer.Typer, kind_name: Literal["Gateway", "Devi
     def revoke(context: typer.Context, sender_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
         from heartward_cloud.store import senders
 
-        with _audited(context) as services, services.database.write() as connection:
+        with audited(context) as services, services.database.write() as connection:
             senders.revoke(connection, services.clock(), getattr(senders, kind_name), sender_id)
 
     @group.command("list", help=f"Print each {kind_name.lower()}'s id, site and state.")

@@ -104,10 +104,10 @@ def archive() -> None:
 
 @cloud.command()
 def review() -> None:
-    """Analyse signal that arrived late."""
-    from heartward_cloud.monitor.review import Reviewer
+    """Analyse signal that arrived late, and run models in shadow."""
+    from heartward_cloud.models.shadowing import ShadowingReviewer
 
-    _run(Reviewer)
+    _run(ShadowingReviewer)
 
 
 @cloud.command()

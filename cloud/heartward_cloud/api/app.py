@@ -26,6 +26,7 @@ from heartward_cloud.console import tiles
 from heartward_cloud.console.site import serve_console
 from heartward_cloud.diagnosis import routes as diagnosis
 from heartward_cloud.exchange.fhir import routes as fhir
+from heartward_cloud.models import routes as models
 from heartward_cloud.services import Services
 from heartward_cloud.telemetry.requests import Timing
 
@@ -48,7 +49,7 @@ def create_app(services: Services) -> FastAPI:
     app.state.listeners = set()
     handle_errors(app)
     app.add_middleware(Auditing, services=services)
-    app.add_middleware(BodyLimit, larger=diagnosis.UPLOAD_LIMITS_BYTES)
+    app.add_middleware(BodyLimit, larger=diagnosis.UPLOAD_LIMITS_BYTES | models.UPLOAD_LIMITS_BYTES)
     app.add_middleware(Timing)
     api = APIRouter(prefix=PREFIX)
     for module in (
@@ -66,6 +67,7 @@ def create_app(services: Services) -> FastAPI:
         senders,
         notifications,
         exchange,
+        models,
         health,
     ):
         api.include_router(module.router)

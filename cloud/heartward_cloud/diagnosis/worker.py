@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -18,6 +19,8 @@ from heartward_cloud.diagnosis.escalation import File, advance
 from heartward_cloud.diagnosis.jobs import JobRunner, measure_echo, read_twelve_lead
 from heartward_cloud.diagnosis.studies import Study
 from heartward_cloud.diagnosis.upload import StudyKind
+from heartward_cloud.models.package import ModelName
+from heartward_cloud.models.serving import Serving
 from heartward_cloud.services import Services
 from heartward_cloud.store import patients
 from heartward_cloud.store.patients import Patient
@@ -28,6 +31,12 @@ from heartward_shared.clock import US_PER_S
 ROUND_INTERVAL_S = 15.0
 # Keeps each transaction to tens of milliseconds, since SQLite has one writer at a time.
 PATIENTS_PER_STEP = 100
+
+
+class _Models(NamedTuple):
+    risk: RiskModel
+    twelve_lead: TwelveLeadReader
+    echo: EchoAnalyser
 
 
 class Diagnoser(Worker):
@@ -43,20 +52,32 @@ class Diagnoser(Worker):
         echo_method: Method = Method.SEGMENTATION,
     ) -> None:
         super().__init__(services)
-        models_dir = services.settings.models_dir
         error_rate = DEFAULT_ERROR_RATE if risk_error_rate is None else risk_error_rate
-        self._risk_model = RiskModel(models_dir, error_rate=error_rate)
-        reader = TwelveLeadReader(models_dir)
-        analyser = EchoAnalyser(models_dir, echo_method)
+        names = [ModelName.RISK, ModelName.TWELVE_LEAD, ModelName.ECHO]
+        self._models = models = Serving(
+            services,
+            self.role,
+            [*names, ModelName.ECHO_RCNN] if echo_method is Method.FASTER_RCNN else names,
+            lambda each: _Models(
+                RiskModel(each, error_rate=error_rate),
+                TwelveLeadReader(each),
+                EchoAnalyser(each, echo_method),
+            ),
+        )
         self._runners = [
-            JobRunner(services, StudyKind.TWELVE_LEAD, partial(read_twelve_lead, reader)),
-            JobRunner(services, StudyKind.ECHO, partial(measure_echo, analyser)),
+            JobRunner(
+                services,
+                StudyKind.TWELVE_LEAD,
+                lambda content: read_twelve_lead(models.built.twelve_lead, content),
+            ),
+            JobRunner(services, StudyKind.ECHO, lambda content: measure_echo(models.built.echo, content)),
         ]
         self._round = Every(services.clock, ROUND_INTERVAL_S)
         self._waiting: list[str] = []
 
     def step(self) -> bool:
         """Tend the studies, then take the cases that cannot wait and the next of the round."""
+        self._models.changed()
         for runner in self._runners:
             runner.step()
         if not self._waiting and self._round.due():
@@ -85,7 +106,7 @@ class Diagnoser(Worker):
             recorded_s = None if file.case.recorded_us is None else file.case.recorded_us / US_PER_S
             record = file.case.clinical_record(patient, now_us)
             evidence = structs.replace(sensed[patient.id], record=record, recorded_s=recorded_s)
-            state, new = advance(file, evidence, now_us, self._risk_model)
+            state, new = advance(file, evidence, now_us, self._models.built.risk)
             if patient.discharged_us is not None:
                 state = structs.replace(state, notices={})
             if new or file.case.due or state != (file.case.state or State()):

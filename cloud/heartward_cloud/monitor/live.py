@@ -3,18 +3,20 @@
 import logging
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
 from heartward_analysis.ecg import EcgAnalyser
+from heartward_analysis.model_folder import ModelSource
 from heartward_analysis.vitals import VitalLimits
 from heartward_cloud.alerts.episodes import LATE_AFTER_US, Finding
 from heartward_cloud.buffer.contents import Analysis, DatedSummary
 from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.locks import ShardLocks
 from heartward_cloud.buffer.streams import RETENTION_S, START, is_behind, shard_of
+from heartward_cloud.models.package import ModelName
+from heartward_cloud.models.serving import Serving
 from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
 from heartward_cloud.services import Services
 from heartward_cloud.store.alerts import Alert, Source
@@ -51,10 +53,11 @@ class LiveMonitor(Worker):
     pause_s = 0.1
 
     def __init__(
-        self, services: Services, new_analyser: Callable[[Path | None], EcgAnalyser] = EcgAnalyser
+        self, services: Services, new_analyser: Callable[[ModelSource], EcgAnalyser] = EcgAnalyser
     ) -> None:
         super().__init__(services)
         self._new_analyser = new_analyser
+        self._models = Serving(services, self.role, [ModelName.ECG], dict)
         self._tracker = self._new_tracker()
         self._barred_until_us: dict[str, int] = {}
         self._locks = ShardLocks(services.redis, services.shards)
@@ -71,6 +74,8 @@ class LiveMonitor(Worker):
 
     def step(self) -> bool:
         """Advance every patient over the frames that have come."""
+        if self._models.changed():
+            self._tracker.analyser.change_model(self._models.built[ModelName.ECG])
         directory = self.services.directory.get()
         if self._relock.due():
             self._take_shards(self._locks.hold())
@@ -150,7 +155,7 @@ class LiveMonitor(Worker):
         return Outcome()
 
     def _new_tracker(self) -> Tracker:
-        return Tracker(self._new_analyser(self.services.settings.models_dir))
+        return Tracker(self._new_analyser(self._models.built))
 
     def _survives(self, frames: list[Frame]) -> bool:
         tracker = self._new_tracker()

@@ -11,6 +11,8 @@ from heartward_analysis.vitals import VitalLimits
 from heartward_cloud.alerts import episodes
 from heartward_cloud.alerts.episodes import Finding
 from heartward_cloud.history import VITAL_KINDS, History, cut
+from heartward_cloud.models.package import ModelName
+from heartward_cloud.models.serving import Serving
 from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
 from heartward_cloud.services import Services
 from heartward_cloud.store import alerts, blocks, codec, gaps, patients, senders
@@ -42,10 +44,13 @@ class Reviewer(Worker):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
+        self._models = Serving(services, self.role, [ModelName.ECG], dict)
         self._analyser: EcgAnalyser | None = None
 
     def step(self) -> bool:
         """Analyse one device's oldest gap."""
+        if self._models.changed():
+            self._analyser = None
         database, now_us = self.services.database, self.services.clock()
         with database.read() as connection:
             if not gaps.any_due(connection, now_us):
@@ -78,13 +83,16 @@ class Reviewer(Worker):
         )
         if not frames:
             return
-        outcome = self._analyse(assignment.patient_id, history.worn(start_us, end_us), frames)
+        # Made on first need, since most of the time there is no gap.
+        self._analyser = self._analyser or EcgAnalyser(self._models.built)
+        worn = history.worn(start_us, end_us)
+        outcome = analyse_stored(self.services, self._analyser, assignment.patient_id, worn, frames)
         last_us = frames[-1].end_us if isinstance(frames[-1], EcgFrame) else frames[-1].time_us
         seen = self.services.buffer.seen.get(assignment.device_id)
         went_on = seen is not None and seen.stamped_us > last_us
         found = [
             finding
-            for finding in _episodes(outcome)
+            for finding in episodes_of(outcome)
             if finding.onset_us < end_us + COLD_START_US and (finding.ended_us or end_us) > start_us
         ]
         self._raise(assignment.patient_id, found, end_us, last_us if went_on else None)
@@ -95,22 +103,6 @@ class Reviewer(Worker):
         ]
         with self.services.database.write() as connection:
             blocks.add(connection, codec.pack_beats(unseen))
-
-    def _analyse(self, patient_id: str, worn: Sequence[Assignment], frames: Sequence[Frame]) -> Outcome:
-        with self.services.database.read() as connection:
-            limits = VitalLimits(**patients.get(connection, patient_id).limits)
-            kinds = [senders.get(connection, senders.Device, each.device_id).kind for each in worn]
-        # Loaded on first need, since most of the time there is no gap.
-        self._analyser = self._analyser or EcgAnalyser(self.services.settings.models_dir)
-        tracker = Tracker(self._analyser)
-        tracker.follow(patient_id, limits, rate_source(kinds))
-        for frame in frames:
-            for piece in _pieces(frame):
-                tracker.feed(patient_id, piece)
-                if isinstance(piece, EcgFrame):
-                    tracker.advance()
-        tracker.forget(patient_id)
-        return tracker.step()
 
     def _raise(
         self, patient_id: str, found: Sequence[Finding], end_us: int, went_on_from_us: int | None
@@ -140,6 +132,28 @@ class Reviewer(Worker):
                 board.close(patient_id, finding.kind, Source.MONITOR, finding.ended_us)
 
 
+def analyse_stored(
+    services: Services,
+    analyser: EcgAnalyser,
+    patient_id: str,
+    worn: Sequence[Assignment],
+    frames: Sequence[Frame],
+) -> Outcome:
+    """Analyse a patient's frames from a cold start, by their limits."""
+    with services.database.read() as connection:
+        limits = VitalLimits(**patients.get(connection, patient_id).limits)
+        kinds = [senders.get(connection, senders.Device, each.device_id).kind for each in worn]
+    tracker = Tracker(analyser)
+    tracker.follow(patient_id, limits, rate_source(kinds))
+    for frame in frames:
+        for piece in _pieces(frame):
+            tracker.feed(patient_id, piece)
+            if isinstance(piece, EcgFrame):
+                tracker.advance()
+    tracker.forget(patient_id)
+    return tracker.step()
+
+
 def _first_span(claimed: Sequence[gaps.Gap]) -> tuple[int, int]:
     start_us, end_us = claimed[0].start_us, claimed[0].end_us
     for gap in claimed[1:]:
@@ -158,7 +172,8 @@ def _pieces(frame: Frame) -> Iterator[Frame]:
             yield piece
 
 
-def _episodes(outcome: Outcome) -> list[Finding]:
+def episodes_of(outcome: Outcome) -> list[Finding]:
+    """Join each finding to its recovery."""
     found: list[Finding] = []
     position_of_open = {}
     for _, change in outcome.changes:

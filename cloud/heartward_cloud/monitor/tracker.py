@@ -90,7 +90,7 @@ class Tracker:
 
     def __init__(self, analyser: EcgAnalyser) -> None:
         self.tracks: dict[str, Track] = {}
-        self._analyser = analyser
+        self.analyser = analyser
         self._outcome = Outcome()
 
     def follow(
@@ -109,7 +109,7 @@ class Tracker:
         track.limits = limits
         track.vitals.set_limits(limits)
         if track.stream is not None:
-            self._analyser.set_limits(patient_id, _ecg_limits(limits))
+            self.analyser.set_limits(patient_id, _ecg_limits(limits))
 
     def forget(self, patient_id: str) -> None:
         """Stop following a patient."""
@@ -142,7 +142,7 @@ class Tracker:
         stream = track.stream
         if stream is None or not _belongs(stream, frame):
             self.end_ecg(patient_id)
-            self._analyser.open(
+            self.analyser.open(
                 patient_id,
                 frame.sample_rate_hz,
                 limits=_ecg_limits(track.limits),
@@ -153,7 +153,7 @@ class Tracker:
         if (gap_us := frame.time_us - stream.end_us) > MAX_TIME_STEP_US:
             missing = np.full(round(gap_us * stream.sample_rate_hz / US_PER_S), np.nan)
             microvolts = np.concatenate([missing, microvolts])
-        self._analyser.feed(patient_id, microvolts)
+        self.analyser.feed(patient_id, microvolts)
         stream.samples += len(microvolts)
         stream.end_us = frame.end_us
 
@@ -162,13 +162,13 @@ class Tracker:
         track = self.tracks[patient_id]
         if track.stream is not None:
             try:
-                self._note_update(patient_id, self._analyser.close(patient_id))
+                self._note_update(patient_id, self.analyser.close(patient_id))
             finally:
                 track.stream = None
 
     def advance(self) -> None:
         """Analyse all that was fed."""
-        for patient_id, update in self._analyser.step().items():
+        for patient_id, update in self.analyser.step().items():
             self._note_update(patient_id, update)
 
     def step(self) -> Outcome:
@@ -180,7 +180,7 @@ class Tracker:
     def summary(self, patient_id: str) -> tuple[int, EcgSummary] | None:
         """Sum up a patient's recent ECG, with the time that it reaches to."""
         stream = self.tracks[patient_id].stream
-        return None if stream is None else (stream.end_us, self._analyser.summary(patient_id))
+        return None if stream is None else (stream.end_us, self.analyser.summary(patient_id))
 
     def _note_update(self, patient_id: str, update: EcgUpdate) -> None:
         stream = self.tracks[patient_id].stream

@@ -47,6 +47,14 @@ RULES = {
     "POST /devices": ADMIN,
     "DELETE /devices/{device_id}": ADMIN,
     "GET /set-aside": ADMIN,
+    "GET /models": ADMIN,
+    "POST /models/{model}/versions": ADMIN,
+    "DELETE /models/{model}/versions/{version}": ADMIN,
+    "PUT /models/{model}/shadow": ADMIN,
+    "DELETE /models/{model}/shadow": ADMIN,
+    "GET /models/{model}/disagreements": ADMIN,
+    "POST /models/{model}/promotion": ADMIN,
+    "POST /models/{model}/rollback": ADMIN,
     "GET /events": ANYONE,
     "GET /live": ANYONE,
     "GET /alerts": ANYONE,
@@ -123,6 +131,7 @@ def routes_of(app):
 def call(client, method, path, token, patient):
     """Give the status and the body or, of a stream, its first event."""
     others = {"name": "doctor", "token_id": "0", "contact_id": "0", "gateway_id": "north"}
+    others |= {"model": "ecg", "version": "0"}
     url = path.format(**patient.parameters, **others, study_id="echo" if "echo" in path else "twelve_lead")
     with client.stream(
         method,

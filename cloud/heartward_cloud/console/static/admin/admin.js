@@ -1,7 +1,8 @@
-// Running the ward: admissions for all staff, the network's health, and users for administrators.
+// Running the ward: admissions for all staff, the network's health, and users and models for administrators.
 import { Tabs } from "../controls.js";
 import { html } from "../ui.js";
 import { Admissions } from "./admissions.js";
+import { Models } from "./models.js";
 import { Devices, Gateways } from "./network.js";
 import { Audit, Users } from "./users.js";
 
@@ -13,6 +14,7 @@ const STAFF_TABS = {
 const ADMIN_TABS = {
   ...STAFF_TABS,
   users: { title: "Users", View: Users },
+  models: { title: "Models", View: Models },
   audit: { title: "Audit log", View: Audit },
 };
 
