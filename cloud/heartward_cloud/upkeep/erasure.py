@@ -98,12 +98,16 @@ def _erase_records(connection: Connection, patient_id: str) -> None:
     counters.begin_register_change(connection)
     connection.execute(delete(schema.deliveries).where(_deliveries_of(patient_id)))
     connection.execute(delete(schema.alerts).where(schema.alerts.c.subject == patient_id))
-    entry = schema.audit.c
+    entry, user = schema.audit.c, schema.users.c
+    about_them = entry.patient_ids.contains(patient_id) | entry.details.contains(patient_id)
+    # A change to one of their accounts may hold a mail address.
+    for name in connection.scalars(select(user.name).where(user.patient_id == patient_id)):
+        about_them |= entry.action.endswith(f"/users/{name}", autoescape=True)
+        about_them |= entry.action.startswith("admin user") & entry.details.contains(
+            f'"{name}"', autoescape=True
+        )
     connection.execute(
-        update(schema.audit)
-        .where(entry.details.is_not(None))
-        .where(entry.patient_ids.contains(patient_id) | entry.details.contains(patient_id))
-        .values(details=None)
+        update(schema.audit).where(entry.details.is_not(None), about_them).values(details=None)
     )
     tables = stored_tables(connection)
     (register,) = (each for each in tables if each.name == schema.patients.name)

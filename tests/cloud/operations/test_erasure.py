@@ -44,13 +44,18 @@ def test_nothing_of_an_erased_patient_is_left_but_their_id_in_the_audit_log(eith
     cloud.api.post(f"/alerts/{alert}/comments", json={"text": "Mrs Okafor is well."}).raise_for_status()
     own = cloud.client("patient", "bed4", patient_id=patient.id)
     own.get("/me").raise_for_status()
+    cloud.client("admin").patch("/users/bed4", json={"email": "Okafor@home.test"}).raise_for_status()
+    admin(services.settings, "user", "change", "bed4", "--email", "A.Okafor@home.test")
+    earlier = cloud.api.post("/patients", json={"name": "Ada Okafor"}).raise_for_status().json()["id"]
+    cloud.api.post(f"/patients/{earlier}/discharge").raise_for_status()
     message = {"recipient": "pager", "priority": Priority.HIGH, "queued_us": 1, "title": "Okafor", "body": ""}
     with services.database.write() as connection:
         sent = deliveries.Delivery(id="1", alert_id=alert, status=deliveries.Status.DELIVERED, **message)
         deliveries.save(connection, [sent])
         set_aside.add(connection, [set_aside.SetAside(cloud.clock(), "north", "bad", b"patch_1 Okafor")])
     discharge(cloud, patient.id)
-    assert admin(services.settings, "patient", "find", "Okafor").stdout.startswith(f"{patient.id}\tAda N.")
+    assert f"{patient.id}\tAda N." in admin(services.settings, "patient", "find", "Okafor").stdout
+    admin(services.settings, "patient", "erase", earlier, "--yes")
     assert admin(services.settings, "patient", "erase", patient.id, stdin="n\n").exit_code == 1
     assert "Okafor" in repr(rows_of(services.database)["patients"])
 
@@ -61,7 +66,9 @@ def test_nothing_of_an_erased_patient_is_left_but_their_id_in_the_audit_log(eith
     assert [name for name, each in rows.items() if patient.id in repr(each)] == ["audit"]
     assert patient.id not in cached
     assert (rows["blocks"], rows["study_files"], services.buffer.readings.all()) == ([], [], {})
-    assert [row.patient_ids for row in rows["audit"] if row.action == "admin patient erase"] == [patient.id]
+    assert [row.patient_ids for row in rows["audit"] if row.action == "admin patient erase"].count(
+        patient.id
+    ) == 1
     assert (cloud.api.get(f"/patients/{patient.id}").status_code, own.get("/me").status_code) == (404, 401)
     services.board.restore()
     assert [each["id"] for each in cloud.alerts()] == [others_alert]

@@ -25,7 +25,7 @@ from heartward_shared.frames import Spo2Frame
 from heartward_shared.ports import free_port
 from tests.support.alerts import raise_alert
 from tests.support.cloud import Cloud, ManualClock
-from tests.support.services import redis_server
+from tests.support.servers import redis_server
 from tests.support.waiting import wait_for
 
 HANGS = """
