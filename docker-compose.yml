@@ -159,14 +159,17 @@ services:
   archive:
     <<: *worker
     command: heartward cloud archive
+    cpu_shares: &can-wait 340  # A third of the share of the live lane.
 
   review:
     <<: *worker
     command: heartward cloud review
+    cpu_shares: *can-wait
 
   diagnosis:
     <<: *worker
     command: heartward cloud diagnosis
+    cpu_shares: *can-wait
 
   watch:
     <<: *worker

@@ -8,7 +8,9 @@ It needs MIT-BIH and cudb (see `heartward data`), and the search needs the `benc
 """
 
 import argparse
+import gc
 import json
+import logging
 import os
 import sys
 import time
@@ -170,6 +172,8 @@ def main():
         "--data", type=Path, default=os.environ.get("HEARTWARD_DATA", ROOT.parent / "shared/data")
     )
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # Each gateway would say that the broker is still starting.
+    gc.set_threshold(100_000)
     if not 0 < (options.patients or 1) <= MAX_PATIENTS or not 10 <= options.seconds <= MAX_SECONDS:
         parser.error(f"give 1 to {MAX_PATIENTS} patients and 10 to {MAX_SECONDS} seconds")
     if not (options.data / "mitdb").is_dir():

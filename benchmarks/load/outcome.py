@@ -101,7 +101,7 @@ def unreviewed(database):
 
 
 def stored_bytes(database):
-    """The size of all blocks' partitions with their indexes, and ECG's share of that by the size of its rows."""
+    """The size of all blocks' partitions with their indexes, and ECG's share of that, by its rows."""
     with database.read() as connection:
         total = connection.scalar(
             text("SELECT sum(pg_total_relation_size(relid)) FROM pg_partition_tree('blocks')")

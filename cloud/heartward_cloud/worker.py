@@ -21,6 +21,8 @@ HEARTBEAT_INTERVAL_S = 1.0
 RETRY_S = 0.5
 # Without any of these, a patient's alert or samples would not get through.
 ESSENTIAL_ROLES = ("ingest", "monitor", "archive", "watch")
+# Work that can wait gets a third of the live lane's share of a busy core: slower, but never stopped.
+CAN_WAIT_NICENESS = 5
 
 
 class StalledError(HeartwardError):
@@ -52,6 +54,7 @@ class Worker(ABC):
 
     role: ClassVar[str]
     pause_s: ClassVar[float]
+    niceness: ClassVar[int] = 0
 
     def __init__(self, services: Services) -> None:
         self.services = services

@@ -1,5 +1,7 @@
 """`heartward cloud`: run one of the cloud's processes. All are set up by `HEARTWARD_*` variables."""
 
+import gc
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,9 @@ from heartward.until_stopped import stop_event
 if TYPE_CHECKING:
     from heartward_cloud.services import Services
     from heartward_cloud.worker import Worker
+
+# More than one step keeps alive at a time.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 app = typer.Typer()
 cloud = typer.Typer(
@@ -34,7 +39,12 @@ def _process() -> Iterator[tuple["Services", Event]]:
 
 def _run(worker: "Callable[[Services], Worker]") -> None:
     with _process() as (services, stop):
-        worker(services).run(stop)
+        running = worker(services)
+        os.nice(running.niceness)
+        # Frames hold no cycles, and looking through them and the libraries for some took a sixth of the time.
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        running.run(stop)
 
 
 @cloud.command()

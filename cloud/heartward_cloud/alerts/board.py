@@ -149,8 +149,9 @@ class AlertBoard:
 
     def forget_old(self) -> None:
         """Free the memory of alerts and events that are over and recorded."""
-        for subject in self._recent.all():
-            self.apply(subject, lambda _: ())
+        for subject, alerts in self._recent.all().items():
+            if len(self._worth_keeping(alerts)) < len(alerts):
+                self.apply(subject, lambda _: ())
         recorded = self._marks.get(_RECORDED) or START
         oldest_kept = min(
             recorded, id_before(self._redis, EVENT_RETENTION_S), key=lambda each: int(each.split("-")[0])

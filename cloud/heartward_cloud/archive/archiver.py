@@ -1,21 +1,22 @@
 """Gathers frames into blocks, commits them, and only then issues receipts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy import Connection
 
 from heartward_cloud.buffer.client import REDIS_OUTAGE
 from heartward_cloud.buffer.contents import Delivery
-from heartward_cloud.buffer.streams import START, is_behind, shard_of
+from heartward_cloud.buffer.streams import SHARD_COUNT, START, is_behind, shard_of
 from heartward_cloud.services import Services
 from heartward_cloud.store import blocks, codec, gaps, set_aside
 from heartward_cloud.store.blocks import Boot
 from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_cloud.store.set_aside import SetAside
 from heartward_cloud.telemetry.metrics import FRAMES_COMMITTED
-from heartward_cloud.worker import Every, Worker
+from heartward_cloud.worker import CAN_WAIT_NICENESS, Every, Worker
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame, Frame, StatusFrame, UndatedFrame
 from heartward_shared.messages import Receipt, Receipts
@@ -23,6 +24,8 @@ from heartward_shared.wire import receipts_for
 
 # About a minute to a block, with the receipt back before a sender's 65 s are up.
 GATHER_US = 58 * US_PER_S
+# For a frame that just missed its turn because its analysis had not come.
+LONGEST_WAIT_US = 60 * US_PER_S
 # A live frame waits this long for the monitor's word that it was analysed; after that it is reviewed.
 ANALYSIS_WAIT_US = 10 * US_PER_S
 # Keeps a transaction to a fraction of a second, so that other writers never wait long.
@@ -43,6 +46,7 @@ class Archiver(Worker):
     """Keeps no state worth saving: a new one reads all that Redis holds, and the ledger drops repeats."""
 
     role = "archive"
+    niceness = CAN_WAIT_NICENESS
     pause_s = 0.25
 
     def __init__(self, services: Services) -> None:
@@ -88,12 +92,12 @@ class Archiver(Worker):
         """Commit everything, however little has gathered."""
         while self._read(self.services.clock()):
             pass
-        self._commit_due(self.services.clock() + GATHER_US)
+        self._commit_due(self.services.clock() + LONGEST_WAIT_US)
 
     def _read(self, now_us: int) -> bool:
         buffer = self.services.buffer
         live = buffer.live.read(self._live_cursors)
-        self._pile_up(self._live, live, now_us, now_us + GATHER_US)
+        self._pile_up(self._live, live, now_us, partial(_next_turn_us, now_us))
         analyses = buffer.analyses.read(self._analysis_cursors)
         for _, analysis in analyses:
             for device, boot, seq in analysis.frames:
@@ -101,7 +105,7 @@ class Archiver(Worker):
             for beats in analysis.beats:
                 self._beats[beats.device].append(beats)
         backlog = buffer.backlog.read(self._backlog_cursors)
-        self._pile_up(self._backlog, backlog, now_us - ANALYSIS_WAIT_US, now_us)
+        self._pile_up(self._backlog, backlog, now_us - ANALYSIS_WAIT_US, lambda _: now_us)
         return is_behind(live) or is_behind(analyses) or is_behind(backlog)
 
     def _pile_up(
@@ -109,13 +113,13 @@ class Archiver(Worker):
         piles: dict[Boot, _Pile],
         entries: list[tuple[int, list[Delivery]]],
         arrived_us: int,
-        due_us: int,
+        due_us: Callable[[str], int],
     ) -> None:
         for _, deliveries in entries:
             for delivery in deliveries:
                 for frame in delivery.frames:
                     boot = (frame.device, frame.boot)
-                    pile = piles.get(boot) or piles.setdefault(boot, _Pile(due_us))
+                    pile = piles.get(boot) or piles.setdefault(boot, _Pile(due_us(delivery.gateway_id)))
                     pile.frames.setdefault(frame.seq, (frame, arrived_us))
                     pile.gateways.add(delivery.gateway_id)
                 self._set_aside += delivery.set_aside
@@ -156,7 +160,8 @@ class Archiver(Worker):
             del piles[boot]
             if pile.frames:
                 oldest_us = min(arrived_us for _, arrived_us in pile.frames.values())
-                piles[boot] = _Pile(oldest_us + GATHER_US, pile.frames, pile.gateways)
+                due_us = min(pile.due_us + GATHER_US, oldest_us + LONGEST_WAIT_US)
+                piles[boot] = _Pile(due_us, pile.frames, pile.gateways)
         for device in devices:
             self._beats.pop(device, None)
         self._send({gateway: Receipts(owed) for gateway, owed in receipts.items()})
@@ -208,6 +213,11 @@ class Archiver(Worker):
         for gateway, owed in receipts.items():
             by_shard[shard_of(gateway)][gateway] = owed
         self.services.buffer.receipts.append(by_shard)
+
+
+def _next_turn_us(now_us: int, gateway_id: str) -> int:
+    """Gateways take turns through the minute, which evens out the work and halves what waits in memory."""
+    return now_us + GATHER_US - (now_us + shard_of(gateway_id) * GATHER_US // SHARD_COUNT) % GATHER_US
 
 
 def _spans(frames: Iterable[Frame]) -> Iterator[gaps.Gap]:

@@ -3,16 +3,19 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 from redis import Redis
 
+from heartward_cloud.buffer.client import is_cluster
+
 SHARD_COUNT = 64
 # A block's minute, and as much again for its commit or a restart. What is dropped unreceipted is resent.
 RETENTION_S = 120.0
-# A shard gets about ten entries a second, so a reader that is behind catches up in steps of a few seconds.
-READ_COUNT = 64
+# A shard gets about ten entries a second, so a reader that is behind catches up in steps of two seconds.
+READ_COUNT = 20
 START = "0-0"
 FIELD = b"m"
 
@@ -63,15 +66,17 @@ class Streams(Generic[Entry]):
 
     def read(self, cursors: dict[int, str], count: int | None = READ_COUNT) -> list[tuple[int, Entry]]:
         """Give what follows each shard's cursor, and move the cursors on."""
+        shards = {shard_key(shard, self._name).encode(): shard for shard in cursors}
+        groups = [[key] for key in shards] if is_cluster(self._redis) else [list(shards)]
         with self._redis.pipeline(transaction=False) as pipeline:
-            for shard, cursor in cursors.items():
-                pipeline.xrange(shard_key(shard, self._name), f"({cursor}", count=count)
-            replies = cast("list[RawEntries]", pipeline.execute())
+            for keys in filter(None, groups):
+                pipeline.xread({key: cursors[shards[key]] for key in keys}, count=count)
+            replies = cast("list[list[tuple[bytes, RawEntries]]]", pipeline.execute())
         found: list[tuple[int, Entry]] = []
-        for shard, entries in zip(list(cursors), replies, strict=True):
-            if entries:
-                cursors[shard] = entries[-1][0].decode()
-                found += [(shard, self._decode(fields[FIELD])) for _, fields in entries]
+        for key, entries in chain.from_iterable(replies):
+            shard = shards[key]
+            cursors[shard] = entries[-1][0].decode()
+            found += [(shard, self._decode(fields[FIELD])) for _, fields in entries]
         return found
 
     def tail(self, shards: Iterable[int]) -> list[Entry]:

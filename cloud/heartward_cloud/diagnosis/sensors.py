@@ -9,7 +9,7 @@ from heartward_cloud.buffer.directory import Directory
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import HeartRateFrame, PressureFrame, Spo2Frame, TemperatureFrame, VitalFrame
 
-# Six of the monitor's summaries. An older one means that the signal or the monitor has stopped.
+# Three of the monitor's summaries. An older one means that the signal or the monitor has stopped.
 FRESH_US = 30 * US_PER_S
 # A reading stands until its device has missed this many more.
 MISSED_READINGS = 2

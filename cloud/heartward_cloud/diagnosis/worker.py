@@ -24,7 +24,7 @@ from heartward_cloud.models.serving import Serving
 from heartward_cloud.services import Services
 from heartward_cloud.store import patients
 from heartward_cloud.store.patients import Patient
-from heartward_cloud.worker import Every, Worker
+from heartward_cloud.worker import CAN_WAIT_NICENESS, Every, Worker
 from heartward_shared.clock import US_PER_S
 
 # A quarter of the minute that a finding must last.
@@ -43,6 +43,7 @@ class Diagnoser(Worker):
     """All that it knows is in SQL, so it can be killed at any point, and two at once do no harm."""
 
     role = "diagnosis"
+    niceness = CAN_WAIT_NICENESS
     pause_s = 0.25
 
     def __init__(

@@ -14,7 +14,7 @@ from heartward_cloud.alerts.episodes import LATE_AFTER_US, Finding
 from heartward_cloud.buffer.contents import Analysis, DatedSummary
 from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.locks import ShardLocks
-from heartward_cloud.buffer.streams import RETENTION_S, START, is_behind, shard_of
+from heartward_cloud.buffer.streams import RETENTION_S, id_before, is_behind, shard_of
 from heartward_cloud.models.package import ModelName
 from heartward_cloud.models.serving import Serving
 from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
@@ -33,7 +33,13 @@ logger = logging.getLogger(__name__)
 LOCK_INTERVAL_S = 0.5
 RECONCILE_INTERVAL_S = 2.0
 # Stage 1 judges minutes of signal, so it gains nothing from fresher summaries.
-SUMMARY_INTERVAL_S = 5.0
+SUMMARY_INTERVAL_S = 10.0
+# A hundredth of a second's work, which is all that summaries can delay an alert.
+SUMMARIES_PER_STEP = 100
+# About 4 s of work, so that a new monitor is live again within 10 s however many patients it has.
+WARM_UP_PATIENT_S = 40_000
+# Enough to find the beats and a lethal rhythm. What came before, and was never analysed, goes to review.
+MIN_WARM_UP_S = 10.0
 # Longer than a gateway failover, so that only a stream which has really stopped is finished.
 IDLE_US = 10 * US_PER_S
 # Until the frames that broke a batch have left Redis. The watch alerts meanwhile.
@@ -47,7 +53,7 @@ class _Position(NamedTuple):
 
 
 class LiveMonitor(Worker):
-    """Analyses its shards' live frames. A new one warms up on all that Redis still holds."""
+    """Analyses its shards' live frames. A new one warms up on what Redis still holds."""
 
     role = "monitor"
     pause_s = 0.1
@@ -65,6 +71,7 @@ class LiveMonitor(Worker):
         self._positions: dict[str, _Position] = {}
         self._ecg_arrived_us: dict[str, int] = {}
         self._revision: int | None = None
+        self._unsummarised: list[str] = []
         # Kept until Redis has them, so that an outage loses none.
         self._changes: deque[tuple[str, Finding | Recovery]] = deque()
         self._analyses: defaultdict[int, Analysis] = defaultdict(Analysis)
@@ -78,10 +85,10 @@ class LiveMonitor(Worker):
             self._tracker.analyser.change_model(self._models.built[ModelName.ECG])
         directory = self.services.directory.get()
         if self._relock.due():
-            self._take_shards(self._locks.hold())
+            self._take_shards(directory, self._locks.hold())
         if directory.revision != self._revision:
             self._follow_directory(directory)
-        cursors = dict(self._cursors)
+        cursors, read_us = dict(self._cursors), self.services.clock()
         entries = self.services.buffer.live.read(cursors)
         arrivals = [
             (shard, patient_id, frame)
@@ -95,10 +102,10 @@ class LiveMonitor(Worker):
         self._publish(directory, self._analyse(arrivals))
         behind = is_behind(entries)
         if not behind and self._reconcile.due():
-            self._end_idle_streams()
+            self._end_idle_streams(read_us - IDLE_US)
             self._agree_with_board(directory)
             watch_the_watch(self.services)
-        if not behind and self._summarise.due():
+        if not behind:
             self._publish_summaries()
         if len(self._cursors) < len(self.services.shards):
             raise StalledError("another monitor still holds some of these shards")
@@ -108,13 +115,19 @@ class LiveMonitor(Worker):
         """Hand the shards over at once."""
         self._locks.release()
 
-    def _take_shards(self, held: set[int]) -> None:
+    def _take_shards(self, directory: Directory, held: set[int]) -> None:
         if lost := self._cursors.keys() - held:
             for patient_id in [each for each in self._tracker.tracks if shard_of(each) in lost]:
                 self._tracker.forget(patient_id)
-                for assignment in self.services.directory.get().worn_by(patient_id):
+                for assignment in directory.worn_by(patient_id):
                     self._positions.pop(assignment.device_id, None)
-        self._cursors = {shard: self._cursors.get(shard, START) for shard in held}
+        if held != self._cursors.keys():
+            start = self._warm_up_start(directory)
+            self._cursors = {shard: self._cursors.get(shard, start) for shard in held}
+
+    def _warm_up_start(self, directory: Directory) -> str:
+        patient_count = max(1, len(directory.patients) / self.services.settings.worker_count)
+        return id_before(self.services.redis, max(MIN_WARM_UP_S, WARM_UP_PATIENT_S / patient_count))
 
     def _follow_directory(self, directory: Directory) -> None:
         for patient_id, track in list(self._tracker.tracks.items()):
@@ -151,7 +164,7 @@ class LiveMonitor(Worker):
         self._analyses.clear()
         if culprits:
             self._positions.clear()
-            self._cursors = dict.fromkeys(self._cursors, START)
+            self._cursors = dict.fromkeys(self._cursors, self._warm_up_start(self.services.directory.get()))
         return Outcome()
 
     def _new_tracker(self) -> Tracker:
@@ -220,8 +233,7 @@ class LiveMonitor(Worker):
         )
         return SIGNAL_KINDS if expects_no_ecg else ()
 
-    def _end_idle_streams(self) -> None:
-        cutoff_us = self.services.clock() - IDLE_US
+    def _end_idle_streams(self, cutoff_us: int) -> None:
         for patient_id in [each for each, time_us in self._ecg_arrived_us.items() if time_us < cutoff_us]:
             del self._ecg_arrived_us[patient_id]
             if patient_id in self._tracker.tracks:
@@ -245,7 +257,14 @@ class LiveMonitor(Worker):
                 self._tracker.forget(patient_id)
 
     def _publish_summaries(self) -> None:
-        summaries = {patient_id: self._tracker.summary(patient_id) for patient_id in self._tracker.tracks}
+        tracks = self._tracker.tracks
+        if not self._unsummarised and self._summarise.due():
+            self._unsummarised = list(tracks)
+        due, self._unsummarised = (
+            self._unsummarised[:SUMMARIES_PER_STEP],
+            self._unsummarised[SUMMARIES_PER_STEP:],
+        )
+        summaries = {each: self._tracker.summary(each) for each in due if each in tracks}
         self.services.buffer.summaries.put(
             {each: DatedSummary(*dated) for each, dated in summaries.items() if dated}
         )

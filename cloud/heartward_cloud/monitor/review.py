@@ -18,7 +18,7 @@ from heartward_cloud.services import Services
 from heartward_cloud.store import alerts, blocks, codec, gaps, patients, senders
 from heartward_cloud.store.alerts import Source
 from heartward_cloud.store.assignments import Assignment, search
-from heartward_cloud.worker import OUTAGE, Worker
+from heartward_cloud.worker import CAN_WAIT_NICENESS, OUTAGE, Worker
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame, Frame
 
@@ -40,6 +40,7 @@ class Reviewer(Worker):
     """Works through the queue of gaps. Any number may run."""
 
     role = "review"
+    niceness = CAN_WAIT_NICENESS
     pause_s = 0.5
 
     def __init__(self, services: Services) -> None:

@@ -139,7 +139,10 @@ class Notifier(Worker):
 
     def _escalate(self, audience: Audience) -> None:
         board, patients = self.services.board, self.services.directory.get().patients
+        chained = {chain.priority for chain in audience.chains}
         for alert in board.recent():
+            if alert.priority not in chained:
+                continue
             patient = patients.get(alert.subject)
             if patient is not None or alert.patient_id is None:
                 rule = partial(

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean
+from typing import Literal
 
 import msgspec
 import numpy as np
 import zstandard
 from msgspec import Struct, structs
 
+from heartward_cloud.store.compression import ZSTD_LEVEL, CompressedCounts, compress_counts, expand_counts
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame, Frame, kind_of
 
@@ -18,8 +20,6 @@ BEATS = "beats"
 BLOCK_SPAN_US = 75 * US_PER_S
 # The fields of vital-sign frames that trends are drawn from.
 MEASURES = ("spo2_percent", "pulse_bpm", "systolic_mmhg", "diastolic_mmhg", "temperature_c", "heart_rate_bpm")
-# Differences of samples are close to noise, where searching harder for repeats only costs.
-_ZSTD_LEVEL = 1
 
 
 class Block(Struct, frozen=True):
@@ -55,9 +55,9 @@ class Beats(Struct, frozen=True, array_like=True, gc=False):
 class _PackedEcg(Struct, array_like=True):
     sample_rate_hz: float
     microvolts_per_count: float
-    bytes_per_count: int
+    bytes_per_count: Literal[2, 4]
     zero_count: int
-    planes: list[bytes]
+    counts: CompressedCounts
 
 
 _encode = msgspec.msgpack.encode
@@ -115,17 +115,12 @@ def pack_frames(frames: Iterable[Frame]) -> Iterator[Block]:
 
 
 def _pack_ecg(run: EcgFrame) -> Block:
-    counts = run.count_array()
-    # Differences wrap around in the counts' own width, so that every value comes back.
-    steps = np.diff(counts, prepend=counts.dtype.type(0))
-    folded = (steps << 1) ^ (steps >> (8 * run.bytes_per_count - 1))
-    planes = folded.view(np.uint8).reshape(-1, run.bytes_per_count).T
     packed = _PackedEcg(
         run.sample_rate_hz,
         run.microvolts_per_count,
         run.bytes_per_count,
         run.zero_count,
-        [zstandard.compress(plane.tobytes(), _ZSTD_LEVEL) for plane in planes],
+        compress_counts(run.count_array()),
     )
     return Block(run.device, kind_of(run), run.time_us, run.boot, run.seq, run.end_us, None, _encode(packed))
 
@@ -136,7 +131,7 @@ def _pack_readings(kind: str, frames: Sequence[Frame]) -> Block:
     judged = [frame for frame in frames if getattr(frame, "site", "core") == "core"]
     values = {name: [getattr(frame, name) for frame in judged] for name in MEASURES if hasattr(first, name)}
     end_us = max(frame.time_us for frame in frames) + 1
-    payload = zstandard.compress(_encode(frames), _ZSTD_LEVEL)
+    payload = zstandard.compress(_encode(frames), ZSTD_LEVEL)
     return Block(first.device, kind, first.time_us, first.boot, first.seq, end_us, _summary(values), payload)
 
 
@@ -150,12 +145,6 @@ def unpack_frames(block: Block) -> list[Frame]:
     if block.kind != "ecg":
         return _decode_frames(zstandard.decompress(block.payload))
     packed = msgspec.msgpack.decode(block.payload, type=_PackedEcg)
-    width = packed.bytes_per_count
-    planes = np.stack(
-        [np.frombuffer(zstandard.decompress(plane), np.uint8) for plane in packed.planes], axis=1
-    )
-    folded = planes.view(f"<u{width}").ravel()
-    steps = (folded >> 1) ^ -(folded & 1)
     return [
         EcgFrame(
             block.device_id,
@@ -164,8 +153,8 @@ def unpack_frames(block: Block) -> list[Frame]:
             block.start_us,
             packed.sample_rate_hz,
             packed.microvolts_per_count,
-            steps.cumsum(dtype=steps.dtype).tobytes(),
-            2 if width == 2 else 4,
+            expand_counts(packed.counts).tobytes(),
+            packed.bytes_per_count,
             packed.zero_count,
         )
     ]
@@ -186,7 +175,7 @@ def pack_beats(found: Iterable[Beats]) -> Iterator[Block]:
 def _pack_beats(group: Sequence[Beats]) -> Block:
     times_us = [time_us for beats in group for time_us in beats.times_us]
     steps_us = [later - earlier for earlier, later in pairwise(times_us)]
-    payload = zstandard.compress(_encode((steps_us, "".join(beats.labels for beats in group))), _ZSTD_LEVEL)
+    payload = zstandard.compress(_encode((steps_us, "".join(beats.labels for beats in group))), ZSTD_LEVEL)
     summary = _summary({"heart_rate_bpm": [beats.heart_rate_bpm for beats in group]})
     # Beats have no frame numbers: their count tells apart two analyses that start at the same beat.
     return Block(group[0].device, BEATS, times_us[0], 0, len(times_us), max(times_us) + 1, summary, payload)
