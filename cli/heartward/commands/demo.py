@@ -57,9 +57,10 @@ def demo(
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        from heartward.launcher.forking import prepare_forks
+        from heartward.launcher.forking import end_forks, prepare_forks
 
         api_port = _api_port(port)
+        stack.callback(end_forks)
         prepare_forks()  # Before the imports below, so that both cores work.
 
         from heartward.launcher.demo import run_demo

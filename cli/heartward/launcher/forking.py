@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from multiprocessing import forkserver
 from pathlib import Path
 
+import psutil
 from setproctitle import setproctitle
 
 from heartward.main import main
@@ -21,6 +23,13 @@ def prepare_forks() -> None:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     forkserver.set_forkserver_preload(_SHARED_MODULES)
     forkserver.ensure_running()
+
+
+def end_forks() -> None:
+    """Kill all children that are left. The fork server would outlast this process by a moment."""
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
 
 
 class ForkedCommand:
