@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -65,14 +65,38 @@ def _scratch_folder(parent=None):
 
 
 @contextmanager
-def redis_server(*options):
+def redis_server(*options, password=None):
     """Redis with a password and no persistence; `options` are added to its command line."""
-    port, password = free_port(), secrets.token_hex()
+    port, password = free_port(), password or secrets.token_hex()
     command = [find_program("redis-server"), "--bind", LOOPBACK, "--port", str(port), "--save", ""]
     command += ["--requirepass", password, *options]
     url = f"redis://:{password}@{LOOPBACK}:{port}/0"
     with _scratch_folder() as folder, Server(command, folder, port, url) as server:
         yield server
+
+
+@contextmanager
+def redis_cluster():
+    """Three primaries that share the slots. Gives the servers, and the cluster's URL."""
+    password = secrets.token_hex()
+    with ExitStack() as stack:
+        nodes = [
+            stack.enter_context(
+                redis_server(
+                    "--cluster-enabled", "yes", "--cluster-port", str(free_port()), password=password
+                )
+            )
+            for _ in range(3)
+        ]
+        cli = [find_program("redis-server").with_name("redis-cli"), "-a", password, "--no-auth-warning"]
+        addresses = [f"{LOOPBACK}:{node.port}" for node in nodes]
+        subprocess.run(
+            [*cli, "--cluster", "create", *addresses, "--cluster-yes"], check=True, capture_output=True
+        )
+        for node in nodes:
+            ask = [*cli, "-p", str(node.port), "cluster", "info"]
+            wait_for(lambda ask=ask: b"cluster_state:ok" in subprocess.check_output(ask), "the cluster")
+        yield nodes, nodes[0].url.replace("redis:", "redis+cluster:")
 
 
 @contextmanager
