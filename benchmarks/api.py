@@ -22,8 +22,9 @@ from tests.support.api_reader import ApiReader
 PATIENTS, WARD_SIZE, ALERTS, DAY_S, REQUESTS = 1000, 25, 1_000_000, 86_400, 100
 # One alert every 2 s, of each kind and patient in turn. The newest 300 are active and unanswered.
 _ALERTS = """
-INSERT INTO alerts (id, version, subject, source, kind, priority, onset_us, raised_us, ended_us, acknowledged_us,
-                    late, reason, beat_times_us, change, recurrences, comments, escalation_step, escalated_to)
+INSERT INTO alerts (id, version, subject, source, kind, priority, onset_us, raised_us, ended_us,
+                    acknowledged_us, late, reason, beat_times_us, change, recurrences, comments,
+                    escalation_step, escalated_to)
 SELECT left(md5(n::text), 16), 1, (CAST(:ids AS text[]))[n % :patients + 1], 'monitor',
        (CAST(:kinds AS text[]))[n % 13 + 1], (CAST(:priorities AS text[]))[n % 13 + 1], at, at,
        CASE WHEN n > 300 THEN at + 9 END, CASE WHEN n > 300 THEN at + 9 END,

@@ -31,7 +31,8 @@ new MutationObserver(() => {
 """
 THROTTLE = "window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 1000 / %f);"
 TILES_ON_SCREEN = """
-[...document.querySelectorAll(".tile canvas")].filter((each) => each.getBoundingClientRect().top < innerHeight).length
+[...document.querySelectorAll(".tile canvas")]
+  .filter((each) => each.getBoundingClientRect().top < innerHeight).length
 """
 
 

@@ -132,8 +132,8 @@ class Hospital:
                     for each in alerts
                     if each["priority"] == "high"
                 )
-                + [("echo", sum(each["kind"] == "echo_recommended" for each in alerts), False)]
             )
+            found[-1].append(("echo", sum(each["kind"] == "echo_recommended" for each in alerts), False))
         return found
 
 

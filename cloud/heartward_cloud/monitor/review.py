@@ -60,7 +60,9 @@ class Reviewer(Worker):
             claimed = gaps.claim(connection, now_us)
             if not claimed:
                 return False
-            start_us, end_us = _first_span(claimed)
+            device = senders.get(connection, senders.Device, claimed[0].device_id)
+            # Readings cost next to nothing to go over again, and each would otherwise be a span of its own.
+            start_us, end_us = _first_span(claimed, COLD_START_US if device.kind == "ecg" else MAX_SPAN_US)
             worn = search(connection, device_id=claimed[0].device_id, start_us=start_us, end_us=end_us)
         try:
             for assignment in worn:
@@ -155,10 +157,10 @@ def analyse_stored(
     return tracker.step()
 
 
-def _first_span(claimed: Sequence[gaps.Gap]) -> tuple[int, int]:
+def _first_span(claimed: Sequence[gaps.Gap], joined_within_us: int) -> tuple[int, int]:
     start_us, end_us = claimed[0].start_us, claimed[0].end_us
     for gap in claimed[1:]:
-        if gap.start_us > end_us + COLD_START_US:
+        if gap.start_us > end_us + joined_within_us:
             break
         end_us = max(end_us, gap.end_us)
     return start_us, min(end_us, start_us + MAX_SPAN_US)
