@@ -90,7 +90,7 @@ def stop_shadow(services: Cloud, _admin: Admin, model: ModelName) -> None:
 @router.get("/{model}/disagreements")
 def list_disagreements(
     services: Cloud,
-    admin: Admin,
+    _admin: Admin,
     model: ModelName,
     subject: Line | None = None,
     limit: Limit = DEFAULT_PAGE_SIZE,
@@ -103,7 +103,6 @@ def list_disagreements(
             model,
             limit + 1,
             subject=subject,
-            wards=admin.wards,
             before_id=read_cursor(cursor, Number),
         )
     found, following = cut_page(rows, limit, lambda each: each.id)

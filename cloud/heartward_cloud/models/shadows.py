@@ -1,6 +1,6 @@
 """Each model's latest shadow: how far it has got with each patient, and where it disagreed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection, delete, func, insert, select, update
@@ -8,7 +8,6 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from heartward_cloud.models.package import ModelName
 from heartward_cloud.models.schema import disagreements, marks, shadows
 from heartward_cloud.store.database import as_record, upsert
-from heartward_cloud.store.schema import patients
 
 
 class Shadow(Struct, frozen=True):
@@ -130,7 +129,6 @@ def search(
     limit: int,
     *,
     subject: str | None = None,
-    wards: Collection[str] | None = None,
     before_id: int | None = None,
 ) -> list[Disagreement]:
     """List a model's disagreements, the last found first."""
@@ -138,8 +136,6 @@ def search(
     query = select(disagreements).where(column.model == model).order_by(column.id.desc()).limit(limit)
     if subject is not None:
         query = query.where(column.subject == subject)
-    if wards is not None:
-        query = query.where(column.patient_id.in_(select(patients.c.id).where(patients.c.ward.in_(wards))))
     if before_id is not None:
         query = query.where(column.id < before_id)
     return [as_record(row, Disagreement) for row in connection.execute(query)]
