@@ -36,10 +36,10 @@ x-cloud-volumes:
   - &postgres-secret postgres-secret:/secrets/postgres:ro
 
 x-probe: &probe
-  interval: 5s
-  timeout: 5s
+  interval: 10s
+  timeout: 10s
   retries: 3
-  start_period: 120s
+  start_period: 300s
 
 x-worker: &worker
   <<: *heartward
