@@ -49,7 +49,7 @@ def _start(system: LocalSystem, ward: Sequence[SimulatedPatient], ward_options: 
     access = Access(passwords, seeding.write_token(services, Role.DOCTOR, token_file))
     seeding.admit_ward(services, ward, credentials)
     # Signal that waited for the cloud would be analysed late, and its first alerts with it.
-    system.wait_until(system.workers_run, "the cloud")
+    system.wait_until(lambda: system.workers_run(("ingest", "monitor")), "the monitor")
     services.directory.publish()  # The workers began before the ward was admitted.
     if ward:
         places = ["--credentials", credentials, "--state-dir", credentials.parent, "--token-file", token_file]
@@ -58,7 +58,7 @@ def _start(system: LocalSystem, ward: Sequence[SimulatedPatient], ward_options: 
             "simulator", "simulate", "ward", *ward_options, *places, *gateways, f"--api={system.url}"
         )
     system.start_watch()
-    system.wait_until(system.workers_run, "the watch")
+    system.wait_until(system.workers_run, "the cloud")
     with services.database.read() as connection:
         gateway_ids, device_ids = (
             {each.id for each in senders.search(connection, kind) if each.revoked_us is None}

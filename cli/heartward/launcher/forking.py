@@ -14,14 +14,14 @@ from setproctitle import setproctitle
 
 from heartward.main import main
 
-_SHARED_MODULES = [__name__, "heartward_cloud.services", "heartward_cloud.worker"]
+SHARED_MODULES = [__name__, "heartward_cloud.services", "heartward_cloud.monitor.live"]
 
 
 def prepare_forks() -> None:
     """Begin the shared imports in the background."""
     # A dozen processes share the cores, so more threads in each would only contend.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    forkserver.set_forkserver_preload(_SHARED_MODULES)
+    forkserver.set_forkserver_preload(SHARED_MODULES)
     forkserver.ensure_running()
 
 

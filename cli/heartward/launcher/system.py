@@ -110,10 +110,10 @@ class LocalSystem:
         """Start the watch. Started any sooner than the senders, it would take their start for silence."""
         self._start_cloud_process("watch")
 
-    def workers_run(self) -> bool:
-        """Whether every worker started so far has made progress."""
+    def workers_run(self, roles: Collection[str] = (*ROLES, "watch")) -> bool:
+        """Whether each of these workers that has been started has made progress."""
         beating = {name.partition(":")[0] for name in self.services.buffer.heartbeats.all()}
-        return beating >= self.children.keys() & {*ROLES, "watch"}
+        return beating >= self.children.keys() & set(roles)
 
     def wait_until(self, condition: Callable[[], bool], what: str) -> None:
         """Wait during the start, when a child that fails twice is an error."""
