@@ -1,0 +1,1 @@
+from tests.support.cloud import cloud, either_cloud  # noqa: F401
