@@ -207,7 +207,9 @@ class Outbox:
     @property
     def faults(self) -> frozenset[Fault]:
         """What an engineer should be told."""
-        filling = self.used_percent >= FILLING_PERCENT
+        # An outbox that is nearly empty reuses its own pages, and so would not notice a full disk.
+        cramped = not self._failed and self._disk_free_bytes < self._memory_bytes
+        filling = cramped or self.used_percent >= FILLING_PERCENT
         conditions = {Fault.OUTBOX_FAILED: self._failed, Fault.OUTBOX_FILLING: filling}
         return frozenset(fault for fault, present in conditions.items() if present)
 

@@ -214,6 +214,16 @@ def test_a_failed_disk_is_reported_and_memory_stays_bounded(open_outbox, timer):
         assert (outbox.faults, outbox.totals[LOST_FRAMES]) == (set(), 30)
 
 
+def test_a_nearly_full_disk_is_reported_before_any_write_fails(open_outbox, timer, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)
+    with open_outbox() as outbox:
+        for free_bytes, faults in ((4096, {Fault.OUTBOX_FILLING}), (10 * ROOMY_BYTES, set())):
+            monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free_bytes: usage._replace(free=free))
+            timer.now_s += 10
+            outbox.flush()
+            assert outbox.faults == faults
+
+
 def test_receipted_frames_leave_the_file(open_outbox, timer, tmp_path):
     with open_outbox() as outbox:
         for minute in range(200):
