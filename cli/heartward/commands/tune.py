@@ -28,6 +28,9 @@ def tune(
         "runs/tuned"
     ),
     trials: Annotated[int, typer.Option(min=1, help="In all, counting earlier runs and other workers.")] = 40,
+    effort: Annotated[
+        float, typer.Option(min=0.05, max=1, help="The share of the training steps that each trial gets.")
+    ] = 1.0,
     latency_ms: Annotated[
         float | None,
         typer.Option(
@@ -73,7 +76,7 @@ def tune(
     architecture, sizes = (architecture, {}) if start_from is None else read_recipe_result(start_from)
     job = Job(data, out, work / ("twelve_lead" if name == "twelve_lead" else "ecg"), quick=quick)
     sources = Sources(job, models, validate_with, None if own is None else read_folder(own), sizes)
-    plan = Plan(name, trials, optimizer, published, latency_ms, architecture, storage, seed)
+    plan = Plan(name, trials, optimizer, published, latency_ms, architecture, storage, seed, effort)
     with showing_progress(trials) as on_trial:
         task: Task = TwelveLeadTask(sources) if name == "twelve_lead" else BeatTask(name, sources)
         verdict = Tuner(task, sources, plan).run(on_trial)

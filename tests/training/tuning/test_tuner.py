@@ -21,6 +21,7 @@ class Toy:
 
     def __init__(self, out, scores):
         self.out, self.scores, self.validated = out, scores, []
+        self.efforts = []
         self.architectures = tuple(scores)
         self.space = {"architecture": Choice(self.architectures), "rate": Real(0, 1)}
         self.incumbent = {"architecture": "own", "rate": 0.5}
@@ -28,7 +29,8 @@ class Toy:
     def latency_ms(self, settings):
         return 10.0 if settings["architecture"] == "slow" else 1.0
 
-    def validate(self, settings, seed):
+    def validate(self, settings, seed, effort=1.0):
+        self.efforts.append(effort)
         self.validated.append((settings["architecture"], seed))
         if (by_seed := self.scores[settings["architecture"]]) is None:
             raise DivergedError
@@ -63,6 +65,11 @@ def test_the_best_within_the_budget_is_written_with_its_card(tune):
 
 def test_a_larger_budget_admits_the_slow_one(tune):
     assert tune({"slow": [0.9] * 3}, latency_ms=20)[1].winner["architecture"] == "slow"
+
+
+def test_short_trials_are_followed_by_a_contest_at_full_length(tune):
+    task, _ = tune({"better": [0.6] * 3}, trials=2, effort=0.25)
+    assert task.efforts == [0.25, 0.25, 1, 1, 1, 1]
 
 
 def test_a_lucky_trial_does_not_unseat_the_incumbent(tune):

@@ -1,6 +1,7 @@
 """Tune the ECG model's beat network, for its beat classes or for its rhythm. The wave network stays."""
 
 import logging
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -123,9 +124,9 @@ class BeatTask:
         }
         return cpu_ms(lambda: session.run(None, inputs)) * 1000 / SERVED_BATCH
 
-    def validate(self, settings: Settings, seed: int) -> Figures:
+    def validate(self, settings: Settings, seed: int, effort: float = 1.0) -> Figures:
         split = self._split
-        network = self._trained(split.training, settings, seed)
+        network = self._trained(split.training, settings, seed, effort)
         allowed, _, labels, _ = _answers(network, split.beats)
         sure = allowed.sum(axis=1) == 1
         # A fusion or paced beat counts neither for nor against a class, as in the AAMI's rules.
@@ -146,7 +147,7 @@ class BeatTask:
         return with_own(figures, None if split.own is None else _mean_recall(network, split.own))
 
     def write(self, settings: Settings) -> None:
-        network = self._trained(all_examples(self._sources, self._base), settings, 0)
+        network = self._trained(all_examples(self._sources, self._base), settings, 0, 1.0)
         waves = (find_model(MODEL_NAME, self._sources.base_dir) / f"{WAVE_GRAPH}.onnx").read_bytes()
         write_model(
             self._sources.job.models_dir / MODEL_NAME,
@@ -160,13 +161,15 @@ class BeatTask:
         }
         return self._recipe | renamed
 
-    def _trained(self, examples: Examples, settings: Settings, seed: int) -> beat_network.BeatNetwork:
+    def _trained(
+        self, examples: Examples, settings: Settings, seed: int, effort: float
+    ) -> beat_network.BeatNetwork:
         recipe = self._whole(settings)
         boost = np.where(examples.allowed[:, _N], 1, recipe["ectopic_boost"] / beat_training.ECTOPIC_BOOST)
         torch.manual_seed(seed)
         return train_beats(
             replace(examples, odds=examples.odds * boost),
-            QUICK_STEPS if self._sources.job.quick else BEAT_STEPS,
+            QUICK_STEPS if self._sources.job.quick else math.ceil(effort * BEAT_STEPS),
             Candidate(recipe),
             **{name: recipe[name] for name in ("rate", "decay", "jitter", "rhythm_weight")},
         )

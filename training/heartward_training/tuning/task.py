@@ -61,8 +61,8 @@ class Task(Protocol):
     def latency_ms(self, settings: Settings) -> float:
         """The CPU time of the graphs that these settings would give, as they are served."""
 
-    def validate(self, settings: Settings, seed: int) -> Figures:
-        """Train on the training patients, and measure on the others. One figure is the `SCORE`."""
+    def validate(self, settings: Settings, seed: int, effort: float = 1.0) -> Figures:
+        """Train for a share of the steps, and measure on the other patients. One figure is the `SCORE`."""
 
     def write(self, settings: Settings) -> None:
         """Train on all the patients, and write the model's folder."""

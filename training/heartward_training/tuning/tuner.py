@@ -40,6 +40,8 @@ class Plan:
     architecture: str | None = None
     storage: str | None = None
     seed: int = 0
+    # The share of the training steps that a trial gets. The contest and the winner get them all.
+    effort: float = 1.0
 
 
 class Tuner:
@@ -103,7 +105,8 @@ class Tuner:
             plan.latency_ms,
             plan.seed,
         )
-        return f"{plan.name}-{checksum(repr(facts).encode())[:8]}"
+        shortened = f"-effort-{plan.effort:g}" if plan.effort < 1 else ""
+        return f"{plan.name}-{checksum(repr(facts).encode())[:8]}{shortened}"
 
     def _latency_ms(self, settings: Settings) -> float:
         shape = tuple(settings.get(name) for name in self._task.shape)
@@ -128,7 +131,9 @@ class Tuner:
         # Each architecture is scored once even so, to show what a larger budget would buy.
         if not too_slow or settings in self._first:
             try:
-                trial.set_user_attr("figures", self._task.validate(settings, self._plan.seed))
+                trial.set_user_attr(
+                    "figures", self._task.validate(settings, self._plan.seed, self._plan.effort)
+                )
             except DivergedError:
                 trial.set_user_attr("dropped", "diverged")
                 raise TrialPruned from None

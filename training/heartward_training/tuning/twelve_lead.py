@@ -1,6 +1,7 @@
 """Tune the twelve-lead ensemble, by training one member for each trial."""
 
 import logging
+import math
 from dataclasses import asdict
 from functools import cached_property
 
@@ -84,7 +85,10 @@ class TwelveLeadTask:
         ]
         return MEMBERS * cpu_ms(lambda: [session.run(None, inputs) for session, inputs in calls])
 
-    def validate(self, settings: Settings, seed: int) -> Figures:
+    def validate(self, settings: Settings, seed: int, effort: float = 1.0) -> Figures:
+        settings = settings | {
+            name: math.ceil(effort * settings[name]) for name in ("beat_epochs", "window_epochs")
+        }
         examples, served = self._examples, slice(len(self._examples.served))
         held_out = np.array([entry.fold in VALIDATION_FOLDS for entry in examples.entries])
         own = np.array([entry.source == Source.OWN for entry in examples.entries])[held_out, None]
