@@ -30,6 +30,8 @@ HALVING_DELAY_S = 0.25
 LEAST_LIKING = 0.9
 # Of these the least delayed beacon is used, so that a slow network is not taken for a wrong clock.
 CLOCK_BEACONS = 4
+# A busy node reads its beacons late, which looks just like a clock that is ahead. That takes more proof.
+CLOCK_AHEAD_BEACONS = 30
 
 
 class GatewayLink:
@@ -55,7 +57,7 @@ class GatewayLink:
         self._was_heard = False
         self._quiet_ticks = 0
         self._ticks_to_hello = 0
-        self._offsets_us: deque[int] = deque(maxlen=CLOCK_BEACONS)
+        self._offsets_us: deque[int] = deque(maxlen=CLOCK_AHEAD_BEACONS)
         self.connection = Connection(
             endpoint,
             subscriptions=[BEACON, device_topic(device, Channel.RECEIPTS)],
@@ -77,7 +79,12 @@ class GatewayLink:
     @property
     def clock_offset_us(self) -> int | None:
         """How far the gateway's clock is ahead of the node's, once enough beacons have come."""
-        return max(self._offsets_us) if len(self._offsets_us) == CLOCK_BEACONS else None
+        offsets_us = list(self._offsets_us)
+        if self.beacon is None or len(offsets_us) < CLOCK_BEACONS:
+            return None
+        if (recent_us := max(offsets_us[-CLOCK_BEACONS:])) >= 0:
+            return recent_us
+        return min(0, max(offsets_us)) if len(offsets_us) == CLOCK_AHEAD_BEACONS else 0
 
     def set_joined(self, joined: bool) -> None:
         """Tell the gateway whether the node's frames now go through it."""
@@ -127,5 +134,4 @@ class GatewayLink:
 
     def _lost(self) -> None:
         self.beacon = None
-        self._offsets_us.clear()
         self._on_change(self)
