@@ -167,6 +167,32 @@ def close_episode(alerts: Sequence[Alert], kind: AlertKind, source: Source, ende
     ]
 
 
+def _joined_or_new(alerts: Sequence[Alert], subject: str, finding: Finding, now_us: int) -> Alert:
+    """Make a late episode part of the alert before or after it, if seeing it live would have."""
+    same = sorted((alert for alert in alerts if alert.kind is finding.kind), key=lambda alert: alert.onset_us)
+    before = next((alert for alert in reversed(same) if alert.onset_us <= finding.onset_us), None)
+    if before is not None and _recurs(before, finding):
+        return revised(
+            before,
+            change=Change.RECURRED,
+            ended_us=finding.ended_us,
+            recurrences=before.recurrences + 1,
+            recurred_us=finding.onset_us,
+            paused_until_us=None,
+        )
+    new = _new(subject, finding, now_us, late=True)
+    after = next((alert for alert in same if alert.onset_us > finding.onset_us), None)
+    if after is not None:
+        sequel = structs.replace(finding, onset_us=after.onset_us, beat_times_us=after.beat_times_us)
+        # Whoever answered the later alert never saw this episode, so it must be no worse either.
+        if _recurs(new, sequel) and _recurs(structs.replace(after, ended_us=after.onset_us), finding):
+            recurred_us = after.recurred_us or after.onset_us
+            return revised(
+                after, onset_us=finding.onset_us, recurrences=after.recurrences + 1, recurred_us=recurred_us
+            )
+    return new
+
+
 def fill_in_episode(
     alerts: Sequence[Alert], subject: str, finding: Finding, now_us: int, *, recovered: bool
 ) -> list[Alert]:
@@ -186,7 +212,7 @@ def fill_in_episode(
         )
     ]
     if not overlapping:
-        return [_new(subject, finding, now_us, late=True)]
+        return [_joined_or_new(alerts, subject, finding, now_us)]
     alert = min(overlapping, key=lambda each: each.onset_us)
     changes: dict[str, object] = {}
     if finding.onset_us < alert.onset_us - AGREEMENT_US:

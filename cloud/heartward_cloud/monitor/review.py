@@ -115,8 +115,9 @@ class Reviewer(Worker):
             return
         board, now_us = self.services.board, self.services.clock()
         board.record()
+        since_us = min(each.onset_us for each in found) - episodes.RECURRENCE_US
         with self.services.database.read() as connection:
-            known = alerts.during(connection, min(each.onset_us for each in found), now_us, patient_id)
+            known = alerts.during(connection, since_us, now_us, patient_id)
             patient = patients.get(connection, patient_id)
         admitted = patient.discharged_us is None
         for finding in found:
