@@ -22,6 +22,8 @@ _LOG = logging.getLogger(__name__)
 
 # With no budget given, a candidate may be this many times as slow as the incumbent.
 DEFAULT_SLOWDOWN = 1.5
+# No width brings back an architecture that is this many times over the budget, and timing it takes seconds.
+HOPELESS = 2.0
 # The best of many noisy trials is partly lucky, so it meets the incumbent again on this many new seeds,
 # and has to lead by this much: about the standard error of such a mean.
 RERUNS = 2
@@ -124,8 +126,15 @@ class Tuner:
         kept_ms: float | None = study.user_attrs["budget_ms"]
         return kept_ms
 
+    def _hopeless_ms(self, settings: Settings, study: Study, budget_ms: float | None) -> float | None:
+        """The least latency of an architecture that has been far over the budget in every trial so far."""
+        same = [each for each in finished(study) if each.params["architecture"] == settings["architecture"]]
+        least_ms: float = min((each.user_attrs["latency_ms"] for each in same), default=0.0)
+        return least_ms if budget_ms is not None and least_ms > HOPELESS * budget_ms else None
+
     def _objective(self, settings: Settings, trial: Trial) -> float:
-        budget_ms, latency_ms = self._budget_ms(trial.study), self._latency_ms(settings)
+        budget_ms = self._budget_ms(trial.study)
+        latency_ms = self._hopeless_ms(settings, trial.study, budget_ms) or self._latency_ms(settings)
         trial.set_user_attr("latency_ms", latency_ms)
         too_slow = budget_ms is not None and latency_ms > budget_ms
         # Each architecture is scored once even so, to show what a larger budget would buy.
