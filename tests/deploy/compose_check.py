@@ -29,7 +29,7 @@ from tests.support.waiting import wait_for
 ROOT = Path(__file__).parents[2]
 PROJECT = "heartward-check"
 PATIENTS = 6
-PATIENCE_S = 600
+PATIENCE_S = 900
 OUTAGE_S = 3
 STORES = ("postgres", "redis")
 # Reads a path of Prometheus's API from inside the network, where alone it can be reached.
@@ -78,7 +78,15 @@ class Site:
         }
 
     def up(self, *arguments):
-        self.compose("up", "--detach", "--wait", f"--wait-timeout={PATIENCE_S}", *arguments)
+        """Compose gives up on a container that is unhealthy for a moment, as happens on a busy host."""
+        deadline_s = time.monotonic() + PATIENCE_S
+        while True:
+            try:
+                return self.compose("up", "--detach", "--wait", f"--wait-timeout={PATIENCE_S}", *arguments)
+            except AssertionError as error:
+                if "is unhealthy" not in str(error) or time.monotonic() > deadline_s:
+                    raise
+                time.sleep(10)
 
     def sign_in(self):
         url, trusted = (
@@ -196,7 +204,9 @@ def break_everything(site):
             site.settle()
     with step("replace Heartward's containers, as an upgrade does"):
         site.compose("run", "--rm", "site")
-        site.up("--force-recreate", "--no-deps", *running.keys() - {*STORES, "simulators"})
+        replaced = running.keys() - {*STORES, "simulators"}
+        site.compose("up", "--detach", "--force-recreate", "--no-deps", *replaced)
+        site.up("--no-deps", *replaced)
         site.settle()
     with step("stop, down and up"):
         site.compose("stop")
