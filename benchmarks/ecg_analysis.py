@@ -1,7 +1,8 @@
-"""The ECG analysis beside its peers: speed on one core, and missed and false beats in noise.
+"""The ECG analysis beside its peers: speed on one core, and missed and false beats with and without noise.
 
 pip install -e '.[bench]'
-HEARTWARD_DATA=DIR python benchmarks/ecg_analysis.py speed|noise
+HEARTWARD_DATA=DIR python benchmarks/ecg_analysis.py speed
+HEARTWARD_DATA=DIR python benchmarks/ecg_analysis.py beats [DETECTOR]...
 """
 
 import os
@@ -10,6 +11,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import neurokit2
@@ -84,19 +86,22 @@ def live(leads: list[Times]) -> None:
     report(f"Heartward, {PATIENTS} live patients in 1 s steps", PATIENTS * STEPS, steps)
 
 
-def noise() -> None:
+def beats(*names: str) -> None:
     test = [record for record in records(DATA_DIR, "mitdb") if record.name in DS2]
-    mixes = [(record.labels(), with_electrode_motion(record, DATA_DIR)[0] / 1000) for record in test]
-    for name, detect in DETECTORS.items():
+    sets = {
+        "DS2": [(record.labels(), record.leads()[0][0] / 1000) for record in test],
+        "DS2 in noise": [(one.labels(), with_electrode_motion(one, DATA_DIR)[0] / 1000) for one in test],
+    }
+    for name, (title, leads) in product(names or DETECTORS, sets.items()):
         errors = 0
-        for labels, millivolts in mixes:
-            times_s = np.asarray(detect(millivolts)) / RATE_HZ
+        for labels, millivolts in leads:
+            times_s = np.asarray(DETECTORS[name](millivolts)) / RATE_HZ
             counts = confusion(labels, times_s, "N" * len(times_s), len(millivolts) / RATE_HZ)
             errors += sum(count for pair, count in counts.items() if "-" in pair)
-        print(f"{name}: {errors:,} missed and false beats", flush=True)
+        print(f"{name}, {title}: {errors:,} missed and false beats", flush=True)
 
 
 if __name__ == "__main__":
     # The peers warn on every short window.
     warnings.simplefilter("ignore")
-    {"speed": speed, "noise": noise}[sys.argv[1]]()
+    {"speed": speed, "beats": beats}[sys.argv[1]](*sys.argv[2:])

@@ -73,7 +73,7 @@ class EcgAnalyser:
             limits: The patient's heart rate limits.
             active: Alerts that are already open. They are not raised again, and end when good signal
                 shows recovery.
-            keep_all: Let `summary` cover the whole stream and not its last five minutes, at 40 bytes a beat.
+            keep_all: Let `summary` cover the whole stream and not its last five minutes, at 48 bytes a beat.
         """
         if key in self._patients:
             raise EcgError(f"the stream {key!r} is already open")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heartward_analysis.ecg.compiled import helper, inlined, kernel
+from heartward_analysis.ecg.conditioning import GAIN_SECONDS
 from heartward_analysis.ecg.families import (
     FAMILIES,
     FAMILY,
@@ -45,10 +46,14 @@ LONE_QRS_LOGIT = 1.5
 # From lowest to highest sample within this reach, a QRS spans more than an amplifier's own noise.
 MIN_QRS_UV = 30.0
 PEAK_REACH_SAMPLES = 10
-# In a standstill the gain rises until P waves look like beats. They have no steep flank, and are under this
-# share of the last beats' span. Where no beat was taller than a P wave either, the network must be very sure.
+# In a standstill the gain rises until P waves look like beats, and a lone escape beat does not bring it down.
+# P waves have no steep flank, and are under this share of the last beats' span. Where no beat was taller
+# than a P wave either, the network must be very sure.
 P_WAVE_SHARE, P_WAVE_UV, SMALL_QRS_LOGIT = 0.3, 250.0, 7.0
 BLUNT_STEP_SHARE = 0.36
+# The baseline's own ripples may be steep. What is that small needs this logit: so does what is under these
+# microvolts in a standstill, or under this share of the last beats' span at any time.
+RIPPLE_LOGIT, RIPPLE_UV, RIPPLE_SHARE = 4.0, 60.0, 0.12
 MAX_BEATS_PER_S = FRAME_RATE_HZ // REFRACTORY_FRAMES + 2
 # A beat is classed when the next one comes, or after this long without it.
 MAX_WAIT_S = 2.0
@@ -81,6 +86,7 @@ TRACKER = np.dtype(
         ("long_term_interval", "f8"),
         ("log_span_uv", "f8"),
         ("last_missing", "i8"),
+        ("gain_high_until", "i8"),
         ("p_run", "i8"),
         ("p_waves", "i8"),
         ("last_p_wave", "i8"),
@@ -194,6 +200,8 @@ def _beat_position(tracker: np.void, frame: int) -> float:
         frame * FRAME_SAMPLES - max(tracker["last_position"], tracker["last_missing"])
         > LONGEST_INTERVAL_S * RATE_HZ
     )
+    if lone:
+        tracker["gain_high_until"] = frame + GAIN_SECONDS * FRAME_RATE_HZ
     if not logit > (LONE_QRS_LOGIT if lone else QRS_LOGIT):
         return -1.0
     total = weighted = 0.0
@@ -211,9 +219,13 @@ def _beat_position(tracker: np.void, frame: int) -> float:
     if not spaced or span_uv < MIN_QRS_UV:
         return -1.0
     beats_uv = math.exp(tracker["log_span_uv"])
-    dwarfed = lone and span_uv < P_WAVE_SHARE * beats_uv
+    gain_high = frame < tracker["gain_high_until"]
+    dwarfed = gain_high and span_uv < P_WAVE_SHARE * beats_uv
     doubtful = max(span_uv, beats_uv) < P_WAVE_UV and logit < SMALL_QRS_LOGIT
     if step_uv < BLUNT_STEP_SHARE * span_uv and (dwarfed or doubtful):
+        return -1.0
+    ripple = span_uv < RIPPLE_SHARE * beats_uv or (gain_high and span_uv < RIPPLE_UV)
+    if (dwarfed or ripple) and logit < RIPPLE_LOGIT:
         return -1.0
     tracker["log_span_uv"] += math.log(span_uv / beats_uv) / min(tracker["beats"] + 1, MEDIAN_BEATS)
     return position

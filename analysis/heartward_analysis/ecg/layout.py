@@ -16,6 +16,8 @@ FRAME_RATE_HZ = RATE_HZ // FRAME_SAMPLES
 RESAMPLER_LAG_S = 0.125
 # The wave network sees this far past the second that it describes.
 LOOKAHEAD_S = 1
+# Where that network carries its past as bytes, this one stands for nothing.
+ZERO_CODE = 128
 
 Floats = NDArray[np.float32]
 Times = NDArray[np.float64]

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import pairwise
 
 from heartward_analysis.ecg.conditions import Conditions
 from heartward_shared.alerts import AlertKind as Kind
@@ -19,17 +20,21 @@ RECOVERED_LOGIT = -1.5
 VT_BEATS = 5
 VT_INTERVAL_S = 0.6
 # The beats' mean logit and the rhythm's logit, added, must pass this; each beat must pass the second.
-VT_LOGIT = 1.0
+VT_LOGIT = 0.0
 VT_BEAT_LOGIT = -2.0
 # A tachycardia from the very first beat leaves no usual beat to differ from. The rhythm's logit then
 # decides alone, by averaging over this for VF_SECONDS.
 VT_RHYTHM_LOGIT = 2.0
 VT_RECOVERY_S = 3.0
+# It has slowed when every interval is longer than this: 95 a minute, so that it does not come and go at 100.
+SLOWED_INTERVAL_S = 0.63
 
 PAUSE_S = 3.0
 ASYSTOLE_S = 4.0
 # Silence counts as a standstill, and not as a lead that fails to show the beats, above this logit.
 STANDSTILL_LOGIT = -1.0
+# That logit is late to rise, so a pause on a quiet baseline needs only this.
+QUIET_PAUSE_LOGIT = -3.0
 # On a quiet baseline, silence this long is asystole whatever that logit says.
 SURE_ASYSTOLE_S = 7.0
 # Asystole is over after this many clean intervals in a row that are shorter than it.
@@ -64,7 +69,8 @@ class Ventricular:
         if rhythm > 0 and sum(self._rhythm) > VT_RHYTHM_LOGIT * VF_SECONDS and self._is_fast(end_s):
             self._begin_tachycardia()
         elif Kind.VENTRICULAR_TACHYCARDIA in conditions.onsets_s:
-            over = readable and rhythm < RECOVERED_LOGIT and not self._goes_on(end_s)
+            changed = rhythm < RECOVERED_LOGIT and not self._goes_on(end_s)
+            over = readable and (changed or (rhythm < VT_RHYTHM_LOGIT and self._has_slowed()))
             conditions.recover(Kind.VENTRICULAR_TACHYCARDIA, over, end_s - 1, VT_RECOVERY_S)
 
     def add_beat(self, time_s: float, ventricular: float, family: float, usual_family: float) -> None:
@@ -75,10 +81,23 @@ class Ventricular:
             if min(logits) > VT_BEAT_LOGIT and sum(logits) / VT_BEATS + max(self._rhythm) > VT_LOGIT:
                 self._begin_tachycardia()
 
+    def claims_newest_beat(self) -> bool:
+        """Whether the waveform shows that beat to be of a tachycardia, even if it is now the usual beat."""
+        return (
+            self._is_fast(self._beats[-1][0])
+            and max(self._rhythm) > 0
+            and self._beats[-1][2] == self._beats[-2][2]
+        )
+
     def _is_fast(self, at_s: float) -> bool:
         beats = self._beats
         span_s = (VT_BEATS - 1) * VT_INTERVAL_S
         return len(beats) == VT_BEATS and beats[-1][0] - beats[0][0] < span_s and at_s - beats[-1][0] < span_s
+
+    def _has_slowed(self) -> bool:
+        """Whether the rate is no tachycardia's, however wide the beats: a pacemaker's are as wide."""
+        intervals_s = [after[0] - before[0] for before, after in pairwise(self._beats)]
+        return len(self._beats) == VT_BEATS and min(intervals_s) > SLOWED_INTERVAL_S
 
     def _goes_on(self, at_s: float) -> bool:
         """Whether the same beats keep coming as fast, whatever the networks have come to make of them."""
@@ -151,7 +170,8 @@ class Silence:
             conditions.end(Kind.VENTRICULAR_FIBRILLATION, self._since_s)
             self._resumed.clear()
             return False
-        if still and not self._unseen_s and self._last_beat_s == (self._since_s,):
+        paused = still or (self._quiet_s >= PAUSE_S and self._standstill > QUIET_PAUSE_LOGIT)
+        if paused and not self._unseen_s and self._last_beat_s == (self._since_s,):
             conditions.begin(Kind.PAUSE, self._since_s, f"No QRS for {seen_s:.1f} s", self._last_beat_s)
         return seen_s >= ASYSTOLE_S
 

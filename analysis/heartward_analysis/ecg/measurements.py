@@ -12,8 +12,8 @@ from heartward_analysis.ecg.results import EcgSummary, Episode, Variability
 SUMMARY_S = 300
 # The baseline QRS width comes from the first span that is at least this clean.
 BASELINE_CLEAN_SHARE = 0.5
-# Time, the interval before it (NaN unless clean), label, PR interval and QRS width.
-BEAT_FIELDS = 5
+# Time, the interval before it (NaN unless clean), label, whether it is a PVC, PR interval and QRS width.
+BEAT_FIELDS = 6
 # Fewer measured beats than this give no figure.
 MIN_BEATS = 2
 # With P waves before fewer of the conducted beats than this, there is no PR interval.
@@ -57,7 +57,9 @@ class Log:
         """Measure all that is kept."""
         if not self._keep_all:
             self._drop_old()
-        times_s, intervals_s, labels, pr_ms, widths_ms = np.array(self.beats).reshape(-1, BEAT_FIELDS).T
+        times_s, intervals_s, labels, premature, pr_ms, widths_ms = (
+            np.array(self.beats).reshape(-1, BEAT_FIELDS).T
+        )
         clean = np.array(self._clean, bool)
         in_af = np.zeros(len(clean), bool)
         spans_s = [(episode.start_s, episode.end_s) for episode in self.fibrillation]
@@ -84,7 +86,7 @@ class Log:
             qrs_width_ms=_median(widths_ms[conducted]),
             af_burden=_mean(in_af[clean]) if mean_interval_s else None,
             uneven_rhythm=_mean(changes[~np.isnan(changes)] > UNEVEN_SHARE),
-            pvc_burden=_mean(labels[trusted] == _VENTRICULAR),
+            pvc_burden=_mean(premature[trusted]),
             clean_share=_mean(clean) or 0.0,
             baseline_qrs_width_ms=self._baseline_ms,
             rhythm_doubt_s=doubt_s,

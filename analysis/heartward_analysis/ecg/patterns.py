@@ -1,5 +1,6 @@
 """Conditions that show over many beats: atrial fibrillation, ventricular ectopy and AV block."""
 
+import math
 from collections import deque
 from statistics import median
 
@@ -9,7 +10,7 @@ from heartward_shared.alerts import AlertKind as Kind
 # The beat network's rhythm logit describes the beats around this many back.
 AF_LAG_BEATS = 8
 # Evidence is the sum over beats of the capped logit less this bias. A change needs this much of it.
-AF_BIAS = 0.0
+AF_BIAS = -0.75
 AF_LOGIT_CAP = 3.0
 AF_EVIDENCE = 30.0
 # The first beats of a stream say little, and weigh in proportion until there are this many.
@@ -22,6 +23,8 @@ AF_STRIP_S = 65.0
 # Logits within this of 0 are doubt: a probability between 0.2 and 0.8.
 AF_DOUBT_LOGIT = 1.4
 
+# A ventricular beat that ends a longer interval than this is an escape, and not premature.
+ESCAPE_INTERVAL_S = 1.2
 # Frequent is over ten a minute, the usual bedside default. It is over at half of that.
 PVC_WINDOW_S = 60.0
 FREQUENT_PVCS = 10
@@ -38,6 +41,10 @@ PR_MARGIN_MS = 15.0
 # An interval with two P waves has dropped a beat if it is slow, or this much longer than the one before.
 DROPPED_INTERVAL_S = 1.2
 DROPPED_RATIO = 1.6
+# In complete block many P waves hide in a QRS or T wave. So just after a dropped beat, a slow interval counts
+# too if the PR interval has moved by this much, while the ventricles keep their pace to within this share.
+UNRELATED_PR_MS = 50.0
+ESCAPE_JITTER = 0.08
 # High-grade block is this many of those among the last twelve intervals.
 DROPPED_BEATS, DROPPED_MASK = 3, 0xFFF
 BLOCK_RECOVERY_S = 30.0
@@ -94,20 +101,22 @@ class Ectopy:
         self._conditions, self._bits = conditions, 0
         self._times_s: deque[float] = deque()
 
-    def add_beat(self, time_s: float, ventricular: bool) -> None:
-        """Take a beat that stands on clean signal."""
+    def add_beat(self, time_s: float, interval_s: float, ventricular: bool) -> bool:
+        """Take a beat that stands on clean signal, and say whether it counts as a PVC."""
         conditions, times_s = self._conditions, self._times_s
+        ventricular = ventricular and interval_s < ESCAPE_INTERVAL_S
         self._bits = (self._bits << 1 | ventricular) & BIGEMINY_MASK
         if not (ventricular or conditions.onsets_s):
-            return
+            return False
         while times_s and time_s - times_s[0] > PVC_WINDOW_S:
             times_s.popleft()
         # The beats of a run after its second are a rhythm of their own.
-        if (
+        premature = (
             ventricular
             and self._bits & 0b111 != 0b111
             and Kind.VENTRICULAR_TACHYCARDIA not in conditions.onsets_s
-        ):
+        )
+        if premature:
             times_s.append(time_s)
         alternating = self._bits == BIGEMINY_BITS and len(times_s) >= BIGEMINY_BITS.bit_count()
         if Kind.BIGEMINY in conditions.onsets_s:
@@ -122,16 +131,26 @@ class Ectopy:
         elif ventricular and len(times_s) > FREQUENT_PVCS:
             reason = f"{len(times_s)} premature ventricular beats within a minute"
             conditions.begin(Kind.FREQUENT_PVCS, times_s[0], reason, times_s)
+        return premature
 
 
 class Conduction:
     """Watches how P waves reach the ventricles."""
 
-    __slots__ = ("_conditions", "_dropped", "_dropped_s", "_interval_s", "_pr_ms", "_pr_times_s")
+    __slots__ = (
+        "_conditions",
+        "_dropped",
+        "_dropped_s",
+        "_interval_s",
+        "_last_pr_ms",
+        "_pr_ms",
+        "_pr_times_s",
+    )
 
     def __init__(self, conditions: Conditions) -> None:
         self._conditions, self._dropped, self._interval_s = conditions, 0, DROPPED_INTERVAL_S
         self._dropped_s: deque[tuple[float, float]] = deque(maxlen=DROPPED_BEATS)
+        self._last_pr_ms = math.nan
         self._pr_ms: list[float] = []
         self._pr_times_s: list[float] = []
 
@@ -140,7 +159,8 @@ class Conduction:
         conditions = self._conditions
         in_af = Kind.ATRIAL_FIBRILLATION in conditions.onsets_s
         long = interval_s > DROPPED_INTERVAL_S or interval_s > DROPPED_RATIO * self._interval_s
-        dropped = p_waves > 1 and long and not in_af and Kind.ASYSTOLE not in conditions.onsets_s
+        dropped = long and self._is_blocked(interval_s, p_waves, pr_interval_ms) and not in_af
+        self._last_pr_ms = pr_interval_ms
         self._dropped, self._interval_s = (self._dropped << 1 | dropped) & DROPPED_MASK, interval_s
         if dropped:
             self._dropped_s.append((time_s - interval_s, time_s))
@@ -157,6 +177,15 @@ class Conduction:
             self._pr_ms.append(pr_interval_ms)
         if len(self._pr_times_s) == PR_BEATS:
             self._judge_pr()
+
+    def _is_blocked(self, interval_s: float, p_waves: float, pr_interval_ms: float) -> bool:
+        # What is found between two beats of an asystole says nothing of conduction.
+        if Kind.ASYSTOLE in self._conditions.onsets_s:
+            return False
+        escaping = interval_s > DROPPED_INTERVAL_S and abs(interval_s / self._interval_s - 1) < ESCAPE_JITTER
+        related = abs(pr_interval_ms - self._last_pr_ms) < UNRELATED_PR_MS
+        seen = p_waves > 0 or pr_interval_ms > 0 or self._last_pr_ms > 0
+        return p_waves > 1 or (escaping and seen and not related and self._dropped & 0b11 > 0)
 
     def finish(self) -> None:
         """Give a strip that is shorter than one run its answer."""

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from heartward_analysis.ecg.layout import (
     RATE_HZ,
     SECOND_COLUMNS,
     SHAPE_SAMPLES,
+    ZERO_CODE,
     Beat,
     Floats,
     Indices,
@@ -80,8 +80,22 @@ class _Waves:
 
     def __init__(self, model: Model, slots: int) -> None:
         self.model = model
-        inputs = model.sessions[WAVE_GRAPH].get_inputs()[1:]
-        self.pasts = {past.name: np.zeros((slots, *past.shape[1:]), np.float32) for past in inputs}
+        # The pasts of one stream that has not begun.
+        self._blanks = {
+            past.name: np.full(
+                (1, *past.shape[1:]), np.uint8(ZERO_CODE) if past.type == "tensor(uint8)" else np.float32(0)
+            )
+            for past in model.sessions[WAVE_GRAPH].get_inputs()[1:]
+        }
+        self.pasts = {name: blank.repeat(slots, 0) for name, blank in self._blanks.items()}
+
+    def double(self) -> None:
+        for name, past in self.pasts.items():
+            self.pasts[name] = np.concatenate([past, self._blanks[name].repeat(len(past), 0)])
+
+    def clear(self, slot: int) -> None:
+        for name, past in self.pasts.items():
+            past[slot] = self._blanks[name][0]
 
     def run(self, levelled: Floats, slots: Indices) -> tuple[Floats, Floats]:
         inputs = {name: past.take(slots, 0) for name, past in self.pasts.items()}
@@ -125,16 +139,18 @@ class Reader:
         """Start a stream."""
         if not self._free:
             size = len(self._states[0])
-            self._states = [_doubled(state) for state in self._states]
+            self._states = [np.concatenate([state, np.zeros_like(state)]) for state in self._states]
             for waves in self._waves:
-                waves.pasts = {name: _doubled(past) for name, past in waves.pasts.items()}
+                waves.double()
             self._free = list(reversed(range(size, 2 * size)))
         return Stream(self._free.pop(), sample_rate_hz)
 
     def close(self, stream: Stream) -> None:
         """Give a stream's place to the next."""
-        for state in [*self._states, *(past for waves in self._waves for past in waves.pasts.values())]:
+        for state in self._states:
             state[stream.slot] = 0
+        for waves in self._waves:
+            waves.clear(stream.slot)
         self._free.append(stream.slot)
 
     def advance(self, streams: Iterable[Stream]) -> Iterator[Reading]:
@@ -163,10 +179,6 @@ class Reader:
         track_beats(trackers, families, slots, (signal, frames, logits), seconds, beats, ends)
         count = ends[-1]
         return Reading(streams, seconds, ends.tolist(), beats[0][:count], beats[1][:count], beats[2][:count])
-
-
-def _doubled(state: NDArray[Any]) -> NDArray[Any]:
-    return np.concatenate([state, np.zeros_like(state)])
 
 
 def _take_seconds(streams: list[Stream], seconds: int) -> Floats:

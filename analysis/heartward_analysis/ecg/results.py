@@ -97,7 +97,7 @@ class EcgSummary:
         baseline_qrs_width_ms: The same over the stream's first five clean minutes, once those are past.
         af_burden: The share of clean time in atrial fibrillation.
         uneven_rhythm: The share of intervals that differ from the one before by over 15%.
-        pvc_burden: The share of beats that are ventricular.
+        pvc_burden: The share of beats that are premature ventricular ones. Those of a tachycardia are not.
         clean_share: The share of time with good signal.
         rhythm_doubt_s: For how long the model has been unable to tell AF from other rhythms on clean signal.
         model_versions: The version of each model, by name.

@@ -28,7 +28,7 @@ POOR_SECONDS, POOR_MASK = 7, 0x3FF
 BEAT_LAG_S = REFRACTORY_FRAMES / FRAME_RATE_HZ
 
 _SECOND = int(Beat.SECOND)
-_VENTRICULAR = BEAT_LABELS.index("V")
+_NORMAL, _SUPRAVENTRICULAR, _VENTRICULAR = map(BEAT_LABELS.index, "NSV")
 
 
 class Watch:
@@ -167,13 +167,23 @@ class Watch:
         if time_s > self._newest_s:
             self._add_time(time_s)
         interval_s = self._interval_s
+        self._ventricular.add_beat(time_s, ventricular, family, usual_family)
+        onsets_s, premature = self.conditions.onsets_s, False
+        if onsets_s and Kind.VENTRICULAR_TACHYCARDIA in onsets_s:
+            # Whatever their labels, these beats say nothing of how the heart conducts.
+            pr_ms = width_ms = math.nan
+            label = _VENTRICULAR if self._ventricular.claims_newest_beat() else label
+        if label == _SUPRAVENTRICULAR and Kind.ATRIAL_FIBRILLATION in onsets_s:
+            # Fibrillating atria have no beat of their own to bring early.
+            label = _NORMAL
         self._times_s.append(time_s)
         self._labels += BEAT_LABELS[int(label)]
-        self.log.beats.extend((time_s, interval_s, label, pr_ms, width_ms if self._trusted else math.nan))
-        self._ventricular.add_beat(time_s, ventricular, family, usual_family)
         if interval_s > 0:
             self.atria.add_beat(time_s, interval_s, atrial)
-            self._ectopy.add_beat(time_s, label == _VENTRICULAR)
+            premature = self._ectopy.add_beat(time_s, interval_s, label == _VENTRICULAR)
             self._conduction.add_beat(
                 time_s, interval_s, p_waves, math.nan if label == _VENTRICULAR else pr_ms
             )
+        self.log.beats.extend(
+            (time_s, interval_s, label, premature, pr_ms, width_ms if self._trusted else math.nan)
+        )

@@ -32,7 +32,7 @@ SHARES = {"mitdb": 31, "svdb": 38, "vfdb": 3, "cinc2015": 2, "cinc2017": 18, "pt
 # Beats that are not normal are drawn this much more often than they occur.
 ECTOPIC_BOOST = 4.0
 # Added to the logits of N, S, V, F and Q afterwards: these gave the best F1 on held-out folds.
-CLASS_BIASES = (0.0, 0.0, 0.0, 0.0, 0.0)
+CLASS_BIASES = (0.0, 0.5, -0.5, 0.0, 0.0)
 # The wave network has met these patients, so is surer of them than it will be of new ones.
 # Noise of this size on its logits keeps the beat network from leaning on them alone.
 WAVE_TRAITS = [Trait.VENTRICULAR, Trait.SUPRAVENTRICULAR, Trait.ATRIAL_FIBRILLATION]

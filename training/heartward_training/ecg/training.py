@@ -9,17 +9,18 @@ import numpy as np
 import torch
 
 from heartward_analysis.ecg.analyser import BEAT_GRAPH
-from heartward_analysis.ecg.layout import HISTORY_BEATS, MODEL_NAME, RATE_HZ, SHAPE_SAMPLES, Trait
+from heartward_analysis.ecg.layout import HISTORY_BEATS, MODEL_NAME, SHAPE_SAMPLES, Trait
 from heartward_analysis.ecg.reader import WAVE_GRAPH
 from heartward_analysis.model_folder import Model, open_session
 from heartward_shared.errors import HeartwardError
 from heartward_training.ecg.beat_network import BeatNetwork
 from heartward_training.ecg.beat_training import gather_examples, train_beats
 from heartward_training.ecg.databases import FOLDS
+from heartward_training.ecg.quantisation import quantised_graph
 from heartward_training.ecg.runs import with_runs
 from heartward_training.ecg.strips import Strip, load_strips
 from heartward_training.ecg.wave_network import WaveNetwork
-from heartward_training.ecg.wave_training import SHARES, label_waves, train_waves
+from heartward_training.ecg.wave_training import SHARES, Sampler, label_waves, train_waves
 from heartward_training.export import export_graph, write_model
 from heartward_training.job import Job
 
@@ -28,9 +29,11 @@ from heartward_training.job import Job
 FIRST_STAGE = (8000, 0.012)
 SECOND_STAGE = (3000, 0.005)
 # The model of all the patients goes on from fold 0's.
-FINAL_STAGE = (14_000, 0.007)
-BEAT_STEPS = 5000
+FINAL_STAGE = (11_000, 0.007)
+BEAT_STEPS = 3000
 QUICK_STEPS = 10
+# The ranges of the 8-bit graph come from this many batches.
+RANGE_BATCHES = 12
 
 
 def train_fold(job: Job, fold: int | None, models_dir: Path) -> None:
@@ -38,7 +41,7 @@ def train_fold(job: Job, fold: int | None, models_dir: Path) -> None:
     if fold is not None and fold >= FOLDS:
         raise HeartwardError(f"the ECG folds are 0 to {FOLDS - 1}")
     waves, strips = trained_waves(job, fold)
-    graph = export_waves(waves)
+    graph = export_waves(waves, job, strips)
     examples = gather_examples(Model(MODEL_NAME, "", {}, {WAVE_GRAPH: open_session(graph)}), job, strips)
     torch.manual_seed(0)
     beats = train_beats(examples, QUICK_STEPS if job.quick else BEAT_STEPS)
@@ -82,12 +85,12 @@ def _stage(
         torch.save(network.state_dict(), path)
 
 
-def export_waves(network: WaveNetwork) -> bytes:
-    """The wave network's graph, which takes any number of streams and of seconds."""
-    pasts = {f"past_{index}": torch.randn_like(past) / 4 for index, past in enumerate(network.start(3))}
-    example = {"levelled": torch.randn(3, 4, RATE_HZ) / 4, **pasts}
-    outputs = ["frames", "seconds", *(f"new_{name}" for name in pasts)]
-    return export_graph(network, example, outputs, free_axes={"levelled": [0, 1]})
+def export_waves(network: WaveNetwork, job: Job, strips: dict[str, list[Strip]]) -> bytes:
+    """The wave network's graph, for any number of streams and seconds, with ranges that suit the strips."""
+    sampler = Sampler(job, strips, seed=0)
+    return quantised_graph(
+        network, np.concatenate([sampler.batch(step).levelled for step in range(RANGE_BATCHES)])
+    )
 
 
 def export_beats(network: BeatNetwork) -> bytes:

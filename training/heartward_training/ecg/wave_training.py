@@ -61,14 +61,15 @@ class Sampler:
     """Draws batches, with rare beats and rhythms more often than they occur."""
 
     def __init__(self, job: Job, strips: Mapping[str, list[Strip]], seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
+        self._seed, self._rng = seed, np.random.default_rng(seed)
         self._faults = Faults(job.data_dir, self._rng)
         self._strips = [(strip, _rare_times(strip)) for group in strips.values() for strip in group]
         weights = [SHARES[name] / len(group) for name, group in strips.items() for _ in group]
         self._odds = np.array(weights) / sum(weights)
 
-    def batch(self) -> Batch:
-        """Draw BATCH crops."""
+    def batch(self, step: int) -> Batch:
+        """Draw a step's BATCH crops. They follow from the step, so a run that resumes repeats none."""
+        self._rng.bit_generator.state = np.random.PCG64([self._seed, step]).state
         crops, somewhere = [], np.zeros((BATCH, len(Second)), bool)
         for row, index in enumerate(self._rng.choice(len(self._strips), BATCH, p=self._odds)):
             strip, rare_s = self._strips[index]
@@ -126,7 +127,7 @@ def train_waves(
     sampler = Sampler(job, strips, seed=sum(name.encode()))
     fit(
         network,
-        lambda _: _loss(network, sampler.batch()),
+        lambda step: _loss(network, sampler.batch(step)),
         steps=steps,
         optimiser=muon(network, rate),
         bfloat16=True,
