@@ -46,7 +46,8 @@ SHIPPED_RECIPE: Settings = {
     "jitter": beat_training.WAVE_JITTER,
     "rhythm_weight": beat_training.RHYTHM_WEIGHT,
 }
-ARCHITECTURE_NAMES = (OWN_ARCHITECTURE, "deep_cnn", "cnn_gru", *HYBRIDS)
+# The papers' networks for one lead. Those for twelve are tried only when asked for.
+ARCHITECTURE_NAMES = (OWN_ARCHITECTURE, "deep_cnn", "cnn_gru")
 _SHARED: Space = {
     "architecture": Choice(ARCHITECTURE_NAMES),
     "rate": Real(0.002, 0.03, log=True),
@@ -79,7 +80,7 @@ class BeatTask:
     """The `Task` of either part."""
 
     model_name = MODEL_NAME
-    architectures: tuple[str, ...] = ARCHITECTURE_NAMES
+    architectures: tuple[str, ...] = (*ARCHITECTURE_NAMES, *HYBRIDS)
     latency_per = "1,000 beats"
     shape: tuple[str, ...] = ("architecture", "hidden", "shape_channels", "rhythm_channels")
 
