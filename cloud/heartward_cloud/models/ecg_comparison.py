@@ -68,9 +68,9 @@ class EcgComparer:
         pairs = [pair for pair in _paired(_beats(serving), _beats(candidate)) if start_us <= pair[0] < end_us]
         differing = [pair for pair in pairs if pair[1] != pair[2]]
         if len(differing) >= MIN_DIFFERING_BEATS:
-            times_us, *labels = zip(*differing, strict=True)
+            times_us, old, new = zip(*differing, strict=True)
             found.append(
-                Disagreement(patient.id, min(times_us), max(times_us), BEATS, *map(_counted, labels))
+                Disagreement(patient.id, min(times_us), max(times_us), BEATS, _counted(old), _counted(new))
             )
         signal_us = sum(
             max(0, min(frame.end_us, end_us) - max(frame.time_us, start_us))

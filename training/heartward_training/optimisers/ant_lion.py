@@ -99,4 +99,5 @@ def _ants(
     around_chosen, around_elite = move(
         centres, position / shrink_ratio((step + 1) / rounds), levy_steps(rng, centres.shape)
     )
-    return np.where(rng.random(around_elite.shape) < 0.5, around_chosen, around_elite)
+    ants: NDArray[Any] = np.where(rng.random(around_elite.shape) < 0.5, around_chosen, around_elite)
+    return ants

@@ -88,7 +88,7 @@ class BeatTask:
         self._part, self._sources = part, sources
         self._base = load_model(MODEL_NAME, sources.base_dir)
         self._validator = load_model(MODEL_NAME, sources.validation_dir or sources.base_dir)
-        self._recipe = SHIPPED_RECIPE | self._base.settings.get("recipe", {})
+        self._recipe: Settings = SHIPPED_RECIPE | self._base.settings.get("recipe", {})
         if sources.sizes:
             self._recipe[f"{part}_sizes"] = sources.sizes
         self.space = SPACES[part]

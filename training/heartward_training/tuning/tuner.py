@@ -9,7 +9,7 @@ from statistics import fmean
 from optuna import Study, Trial, TrialPruned
 from optuna.trial import FrozenTrial, TrialState
 
-from heartward_analysis.model_folder import checksum, find_model, load_model
+from heartward_analysis.model_folder import CARD_FILE, checksum, find_model, load_model
 from heartward_shared.errors import HeartwardError
 from heartward_training.export import write_card
 from heartward_training.loop import DivergedError
@@ -89,8 +89,8 @@ class Tuner:
             version = load_model(self._task.model_name, self._out_dir.parent).version
             write_card(self._out_dir, card(self._task, plan.name, version, verdict))
         elif self._out_dir.resolve() != self._base_dir.resolve():
-            shutil.rmtree(self._out_dir, ignore_errors=True)
-            shutil.copytree(self._base_dir, self._out_dir)
+            (self._out_dir / CARD_FILE).unlink(missing_ok=True)
+            shutil.copytree(self._base_dir, self._out_dir, dirs_exist_ok=True)
         return verdict
 
     def _study_name(self) -> str:
