@@ -42,7 +42,7 @@ def search(trial, patients):
 
 
 def main():
-    # Imported here, since each of the cloud's processes imports this file and would be charged for them.
+    # Run as a script, this has only its own folder on the path.
     sys.path[0] = str(ROOT)
     from benchmarks.load.baseline import run_baseline
     from benchmarks.load.trial import run

@@ -23,13 +23,22 @@ PATIENTS_PER_GATEWAY = 64
 OUTSIDE = ("postgres", "generator")
 
 
+class _Deployed(LocalSystem):
+    """Starts each process afresh, as a container does. The demo's forks would share memory."""
+
+    def _start_cloud_process(self, name, *options):
+        os.environ.update(self._environment)
+        del os.environ["HEARTWARD_UNWATCHED_AFTER_S"]  # The demo turns that alert off.
+        self.start(name, "cloud", name, *options)
+
+
 @contextmanager
 def running_site():
     """Give the system, with only Redis started, and PostgreSQL."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="heartward-")))
         postgres = stack.enter_context(postgres_server(durable=True))
-        yield stack.enter_context(LocalSystem(folder, free_port(), postgres.url)), postgres
+        yield stack.enter_context(_Deployed(folder, free_port(), postgres.url)), postgres
 
 
 def enrol_ward(services, name, wearers, worn_for_s=0):

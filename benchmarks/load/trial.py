@@ -1,5 +1,6 @@
 """One run of the load against the cloud."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -36,15 +37,23 @@ def catch_up(services, gateway):
     return figures
 
 
+def cloud_mb(memory):
+    return sum(mb for name, mb in memory.items() if name not in OUTSIDE)
+
+
 def watch(system, meter, lags, seconds):
     """Follow the load, and give each process's processor time and the samples of its memory."""
-    before_s, started_s, memory = meter.cpu_s(), time.monotonic(), []
+    before_s, started_s, memory, reported = meter.cpu_s(), time.monotonic(), [], 0
     while (elapsed_s := time.monotonic() - started_s) < seconds + 1:
         time.sleep(min(1.0, seconds + 1 - elapsed_s))
         lags.collect()
         system.tend()
         if elapsed_s >= len(memory) * MEMORY_INTERVAL_S:
             memory.append(meter.memory_mb())
+            if len(memory) % 6 == 0:
+                lately_s = lags.lags_s[reported:]
+                reported, lag_s = len(lags.lags_s), outcome.percentile_s(lately_s, len(lately_s) or 1, 99)
+                print(f"{elapsed_s:.0f} s: p99 lag {lag_s} s, {cloud_mb(memory[-1]):.0f} MB", file=sys.stderr)
     return {name: spent_s - before_s[name] for name, spent_s in meter.cpu_s().items()}, memory
 
 
@@ -71,6 +80,7 @@ def run(data_dir, patients, seconds, backlog=False):
         late_ward = [(enrol_ward(services, "late", late, BACKLOG_S), late)] if backlog else []
         services.directory.publish()
         system.start_cloud()
+        system.start("retention", "cloud", "retention")
         with closing(Feed(wards + late_ward)) as feed:
             system.wait_until(lambda: system.workers_run() and feed.connected, "the cloud")
             system.start_watch()
@@ -90,8 +100,8 @@ def run(data_dir, patients, seconds, backlog=False):
             stalls = AlertFilter(kind=AlertKind.ANALYSIS_STALLED, since_us=started_us, before=(ended_us, ""))
             stall_count = len(alerts.search(connection, stalls))
     patient_s = patients * seconds + len(late) * BACKLOG_S
-    cloud_mb = [sum(mb for name, mb in sample.items() if name not in OUTSIDE) for sample in memory]
-    sixth = max(1, len(cloud_mb) // 6)
+    totals_mb = list(map(cloud_mb, memory))
+    sixth = max(1, len(totals_mb) // 6)
     return {
         "patients": patients,
         "seconds": seconds,
@@ -108,9 +118,9 @@ def run(data_dir, patients, seconds, backlog=False):
         "cpu_percent": {name: round(100 * spent_s / seconds, 1) for name, spent_s in cpu_s.items()},
         "us_per_patient_s": {name: round(1e6 * spent_s / patient_s, 1) for name, spent_s in cpu_s.items()},
         "memory_mb": {name: round(max(sample[name] for sample in memory)) for name in memory[0]},
-        "cloud_memory_mb": round(max(cloud_mb)),
+        "cloud_memory_mb": round(max(totals_mb)),
         "cloud_memory_mb_by_sixth": [
-            round(max(cloud_mb[at:][:sixth])) for at in range(0, len(cloud_mb), sixth)
+            round(max(totals_mb[at:][:sixth])) for at in range(0, len(totals_mb), sixth)
         ][:6],
         "ecg_bytes_per_sample": round(ecg_bytes / patient_s / RATE_HZ, 3),
         "all_bytes_per_sample": round(total_bytes / patient_s / RATE_HZ, 3),
