@@ -44,6 +44,7 @@ class Child:
         self.log = logs / f"{name}.log"
         self.deaths = 0
         self._quick_deaths = 0
+        self._restart_at_s: float | None = None
         self._spawn = spawn
         self._start()
 
@@ -93,7 +94,7 @@ class Child:
         )
         self._process = self._spawn(self.log, self._guard.pid)
         self._started_s = time.monotonic()
-        self._restart_at_s: float | None = None
+        self._restart_at_s = None
 
     def _kill_group(self) -> None:
         # The guard is not yet waited for, so its id cannot have passed to another group.

@@ -52,7 +52,11 @@ def _start(system: LocalSystem, ward: Sequence[SimulatedPatient], ward_options: 
     system.wait_until(lambda: system.workers_run(("ingest", "monitor")), "the monitor")
     services.directory.publish()  # The workers began before the ward was admitted.
     if ward:
-        places = ["--credentials", credentials, "--state-dir", credentials.parent, "--token-file", token_file]
+        places = [
+            f"--credentials={credentials}",
+            f"--state-dir={credentials.parent}",
+            f"--token-file={token_file}",
+        ]
         gateways = [f"--gateway={url}" for url in system.gateway_urls]
         system.start(
             "simulator", "simulate", "ward", *ward_options, *places, *gateways, f"--api={system.url}"

@@ -103,7 +103,7 @@ class LocalSystem:
             seeding.ensure_gateway(self.services, name, bundle_file)
             cloud_url = f"mqtts://{LOOPBACK}:{cloud_port or self.broker_port}"
             structs.replace(GatewayBundle.load(bundle_file), cloud_url=cloud_url).save(bundle_file)
-            options = ["--state-dir", bundle_file.parent, "--listen", f"{LOOPBACK}:{self._ports[name]}"]
+            options = [f"--state-dir={bundle_file.parent}", f"--listen={LOOPBACK}:{self._ports[name]}"]
             self.start(name, "gateway", "--bundle", bundle_file, *options)
 
     def start_watch(self) -> None:
@@ -197,7 +197,7 @@ class LocalSystem:
             'save ""',
         ]
         write_private(folder / "redis.conf", "\n".join(lines).encode())
-        command = [find_program("redis-server"), folder / "redis.conf", "--dir", folder]
+        command: list[str | Path] = [find_program("redis-server"), folder / "redis.conf", "--dir", folder]
         self._add("redis", partial(run_program, command))
 
     def _start_cloud_process(self, name: str, *options: str) -> None:
