@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-optuna = pytest.importorskip("optuna")
+pytest.importorskip("optuna")
+
+import optuna
 
 from heartward_shared.errors import HeartwardError
 from heartward_training.optimisers.comparison import error_vs_random
