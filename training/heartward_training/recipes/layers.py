@@ -77,7 +77,7 @@ class Windowed(nn.Module):
         hops = max(1, math.ceil(2 * spare / self.samples))
         windows = [signals.narrow(2, spare * hop // hops, self.samples) for hop in range(hops + 1)]
         logits = self._logits(torch.stack(windows, 1).flatten(0, 1))
-        return logits.unflatten(0, (-1, len(windows))).mean(1)
+        return logits.reshape(-1, len(windows), logits.shape[1]).mean(1)
 
     def _logits(self, windows: Tensor) -> Tensor:
         logits: Tensor = self.network(windows - windows.mean(2, keepdim=True))

@@ -184,7 +184,7 @@ def outputs(
     network: Callable[[Tensor], Tensor], signals: NDArray[np.float32], batch: int | None = None
 ) -> NDArray[np.float32]:
     """Run a network that is on the training device over any number of signals."""
-    batches = torch.as_tensor(signals).split(batch or max(1, PREDICTED_VALUES // signals[0].size))
+    batches = torch.split(torch.as_tensor(signals), batch or max(1, PREDICTED_VALUES // signals[0].size))
     with torch.no_grad():
         return torch.cat([network(part.to(training_device())).float().cpu() for part in batches]).numpy()
 

@@ -88,10 +88,12 @@ class Experiment:
             try:
                 given = predict(self.recipe.train(settings, train, steps, self.run.seed), validation)
             except DivergedError:
-                given = 1.0 - validation.labels
+                given = np.where(validation.labels, 0.0, 1.0)
             trial.set_user_attr("core_s", time.process_time() - started_s)
             error = _error_percent(given, validation)
-            _LOG.info("%s: trial %d of %d errs on %.2f%%", title, trial.number + 1, trials, error)
+            _LOG.info(
+                "%s: trial %d of %d errs on %.2f%%", title, len(finished(trial.study)) + 1, trials, error
+            )
             return error + TIE_BREAK * float(np.square(given - validation.labels).mean())
 
         # Only the very same search resumes.

@@ -10,7 +10,7 @@ from heartward_training.recipes.training import Regime
 from heartward_training.reproduce.baselines import score_baselines
 from heartward_training.reproduce.experiment import Experiment
 from heartward_training.reproduce.scoring import Row, Table, claim
-from heartward_training.reproduce.single_lead import BEAT_INPUT, in_ds2, read_beats
+from heartward_training.reproduce.single_lead import BEAT_INPUT, de_chazal, read_beats
 from heartward_training.reproduce.splits import Split
 
 TRAINING_PERCENTS = (40, 50, 60, 70, 80)
@@ -49,12 +49,12 @@ def beat_table(
     """Tune and score under the paper's protocol and, apart from that, by patient."""
     run, beats = experiment.run, read_beats(experiment.run.data_dir, quick=experiment.run.quick)
     at_random = [Split.at_random(beats, percent, run.seed) for percent in TRAINING_PERCENTS]
-    by_patient = Split.holding_out("by patient", beats, in_ds2(beats))
-    steps = run.steps(paper.steps, paper.epochs * at_random[-1].never_tested.sum() / REGIME.batch)
+    by_patient = de_chazal(beats)
+    steps = run.steps(paper.steps, paper.epochs * at_random[-1].trained_on.sum() / REGIME.batch)
     # The smallest training set lies within all the others, so one search serves them all.
     validations = (
-        Split.at_random(beats.take(at_random[0].never_tested), 100 - 100 // VALIDATION_PARTS, run.seed),
-        Split.by_patient(beats.take(by_patient.never_tested), VALIDATION_PARTS, run.seed).first_fold(),
+        Split.at_random(beats.take(at_random[0].trained_on), 100 - 100 // VALIDATION_PARTS, run.seed),
+        Split.by_patient(beats.take(by_patient.trained_on), VALIDATION_PARTS, run.seed).first_fold(),
     )
     leaky_settings, settings = (
         experiment.tune("MIT-BIH", split, run.trials(TRIALS), run.trial_steps(TRIAL_STEPS)).best_params
@@ -84,7 +84,7 @@ def beat_table(
     ]
     notes = experiment.notes(
         f"{len(beats):,} beats, {beats.labels.mean():.1%} of them arrhythmic. Each network has {steps:,} "
-        f"steps of {REGIME.batch} beats. By patient, DS2 is tested and the other patients are trained on."
+        f"steps of {REGIME.batch} beats. By patient, DS1 less record 201 is trained on, and DS2 is tested."
     )
     drawn = {row.split: row for row in (ours[-1].row, honest.row)}
     return Table("mitdb", "MIT-BIH: arrhythmic beat or not", rows, notes, drawn)

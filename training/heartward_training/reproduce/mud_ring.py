@@ -53,7 +53,7 @@ def reproduce(run: Run) -> Iterator[Table]:
     experiment = Experiment(run, RECIPE, "mud-ring")
 
     def steps(split: Split, epochs: float = 2 if run.quick else EPOCHS) -> int:
-        return max(1, round(epochs * split.never_tested.sum() / RECIPE.regime.batch))
+        return max(1, round(epochs * split.trained_on.sum() / RECIPE.regime.batch))
 
     def baselines(split: Split, claims: dict[str, float] | dict[str, None]) -> list[Row]:
         raw = replace(split, examples=records)

@@ -25,7 +25,7 @@ def draw_scores(table: Table, path: Path) -> None:
     classes = max(len(answers.classes) for answers in drawn.values())
     heights = (4.2, 2.4 + 0.2 * classes)
     figure = Figure(figsize=(11, sum(heights)), layout="constrained")
-    above, below = np.ravel(figure.subfigures(2, height_ratios=heights))
+    above, below = figure.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
     pooled = ", classes pooled" if classes > 1 else ""
     roc, precision_recall = above.subplots(1, 2)
     _label(roc, f"ROC{pooled}", "1 − specificity", "Sensitivity")

@@ -74,7 +74,7 @@ def _search(experiment: Experiment, name: str, source: Source) -> _Searched:
     examples = database.examples.with_classes(tuple(np.array(database.examples.classes)[common].tolist()))
     at_random, by_patient, validation = database.splits(examples, run.seed)
     study = experiment.tune(name, validation, run.trials(TRIALS), run.trial_steps(TRIAL_STEPS))
-    steps = run.steps(STEPS, EPOCHS * by_patient.never_tested.sum() / RECIPE.regime.batch)
+    steps = run.steps(STEPS, EPOCHS * by_patient.trained_on.sum() / RECIPE.regime.batch)
     return _Searched(name, examples, at_random, by_patient, validation, study, steps)
 
 

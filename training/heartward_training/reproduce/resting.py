@@ -46,7 +46,7 @@ class Database:
         # Where no patient has two records a random split is one by patient, and a second would add nothing.
         if len(set(examples.patients)) == len(examples):
             at_random = by_patient
-        free = examples.take(at_random.never_tested & by_patient.never_tested)
+        free = examples.take(at_random.trained_on & by_patient.trained_on)
         return at_random, by_patient, Split.by_patient(free, VALIDATION_PARTS, seed).first_fold()
 
 

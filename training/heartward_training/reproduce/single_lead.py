@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 
 from heartward_training.ecg.databases import DS2, FIBRILLATION_RHYTHMS, Record, records
 from heartward_training.recipes.examples import Examples, joined
+from heartward_training.reproduce.splits import Split
 
 # Below this is baseline drift, and above it mains hum and what the lower rates cannot hold.
 BEAT_BAND_HZ = (0.5, 45)
@@ -24,6 +25,8 @@ WINDOW_RATE_HZ = 64
 WINDOW_S = 4
 # Records 201 and 202 are of one man, though de Chazal's split parts them.
 SAME_PATIENT = {"201": "202"}
+# AAMI leaves these out of a test, and so they are in neither DS1 nor DS2.
+PACED = ("102", "104", "107", "217")
 QUICK_RECORDS = {
     "mitdb": ("106", "119", "203", "208", "200", "233"),
     "cudb": ("cu01", "cu04", "cu05", "cu07"),
@@ -31,10 +34,10 @@ QUICK_RECORDS = {
 QUICK_BEATS = 1500
 
 BEAT_INPUT = (
-    f"[beat, 5, {BEAT_SAMPLES}]: two leads in mV, passed at {BEAT_BAND_HZ[0]} to {BEAT_BAND_HZ[1]} Hz, at "
-    f"{BEAT_RATE_HZ} Hz from {BEAT_BEFORE} samples before the beat; then, as constant channels, the "
-    f"logarithms of the intervals before and after over the median of {LOCAL_INTERVALS}, and of that "
-    "median in seconds"
+    f"[beat, 7, {BEAT_SAMPLES}]: two leads in mV, passed at {BEAT_BAND_HZ[0]} to {BEAT_BAND_HZ[1]} Hz, at "
+    f"{BEAT_RATE_HZ} Hz from {BEAT_BEFORE} samples before the beat; the same less the record's median beat; "
+    "and, as constant channels, the logarithms of the intervals before and after over the median of "
+    f"{LOCAL_INTERVALS}, and of that median in seconds"
 )
 
 
@@ -49,9 +52,10 @@ def read_windows(data_dir: Path, *, quick: bool = False) -> Examples:
     return joined([_windows(record) for record in _records(data_dir, "cudb", quick)])
 
 
-def in_ds2(beats: Examples) -> NDArray[np.bool_]:
-    """Which beats are of the patients that de Chazal tests on."""
-    return np.isin(beats.patients, list(DS2))
+def de_chazal(beats: Examples) -> Split:
+    """Train on DS1, less the patient who is in both halves, and test on DS2."""
+    tested = np.isin(beats.patients, list(DS2))
+    return Split("by patient", beats, [(~tested & ~np.isin(beats.patients, PACED), tested)])
 
 
 def _records(data_dir: Path, database: str, quick: bool) -> list[Record]:
@@ -71,6 +75,7 @@ def _beats(record: Record) -> Examples:
     labels = record.labels()
     times_s = labels.beat_times_s[:, None] + (np.arange(BEAT_SAMPLES) - BEAT_BEFORE) / BEAT_RATE_HZ
     shapes = leads.take(np.rint(times_s * rate_hz).astype(int), axis=1, mode="clip").swapaxes(0, 1)
+    shapes = np.concatenate([shapes, shapes - np.median(shapes, axis=0)], 1)
     intervals = np.log(np.pad(np.diff(labels.beat_times_s), 1, "edge").clip(*INTERVAL_RANGE_S))
     local = median_filter(intervals, LOCAL_INTERVALS)[:-1]
     timing = np.stack([intervals[:-1] - local, intervals[1:] - local, local], 1)

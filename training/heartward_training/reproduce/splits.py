@@ -52,10 +52,10 @@ class Split:
         return f"{self.name} ({LEAKS})" if self.leaks else self.name
 
     @property
-    def never_tested(self) -> Mask:
-        """The examples from which settings may be chosen."""
-        tested: Mask = np.any([test for _, test in self.folds], axis=0)
-        return ~tested
+    def trained_on(self) -> Mask:
+        """The examples that every fold trains on, and so those from which settings may be chosen."""
+        trained: Mask = np.all([train for train, _ in self.folds], axis=0)
+        return trained
 
     def first_fold(self) -> Self:
         """Only the first fold."""
