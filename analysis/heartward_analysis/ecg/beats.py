@@ -51,8 +51,8 @@ PEAK_REACH_SAMPLES = 10
 # than a P wave either, the network must be very sure.
 P_WAVE_SHARE, P_WAVE_UV, SMALL_QRS_LOGIT = 0.3, 250.0, 7.0
 BLUNT_STEP_SHARE = 0.36
-# The baseline's own ripples may be steep. What is that small needs this logit: so does what is under these
-# microvolts in a standstill, or under this share of the last beats' span at any time.
+# The baseline's own ripples may be steep, so whatever is small needs this logit. Small is under these
+# microvolts in a standstill, under the P waves' share once a beat is overdue, and under this share always.
 RIPPLE_LOGIT, RIPPLE_UV, RIPPLE_SHARE = 4.0, 60.0, 0.12
 MAX_BEATS_PER_S = FRAME_RATE_HZ // REFRACTORY_FRAMES + 2
 # A beat is classed when the next one comes, or after this long without it.
@@ -224,7 +224,10 @@ def _beat_position(tracker: np.void, frame: int) -> float:
     doubtful = max(span_uv, beats_uv) < P_WAVE_UV and logit < SMALL_QRS_LOGIT
     if step_uv < BLUNT_STEP_SHARE * span_uv and (dwarfed or doubtful):
         return -1.0
-    ripple = span_uv < RIPPLE_SHARE * beats_uv or (gain_high and span_uv < RIPPLE_UV)
+    overdue = position - tracker["last_position"] > MAX_WAIT_S * RATE_HZ
+    ripple = span_uv < (P_WAVE_SHARE if overdue else RIPPLE_SHARE) * beats_uv or (
+        gain_high and span_uv < RIPPLE_UV
+    )
     if (dwarfed or ripple) and logit < RIPPLE_LOGIT:
         return -1.0
     tracker["log_span_uv"] += math.log(span_uv / beats_uv) / min(tracker["beats"] + 1, MEDIAN_BEATS)

@@ -12,6 +12,8 @@ from heartward_shared.alerts import AlertKind as Kind
 VF_SECONDS = 4
 VF_LOGIT = 0.5
 LOGIT_CAP = 3.0
+# Flutter is faster than 180 a minute.
+FLUTTER_INTERVAL_S = 0.33
 # It is over when this many clean seconds in a row show something else.
 VF_RECOVERY_S = 3.0
 RECOVERED_LOGIT = -1.5
@@ -62,7 +64,11 @@ class Ventricular:
         if Kind.VENTRICULAR_FIBRILLATION in conditions.onsets_s:
             over = readable and fibrillation < RECOVERED_LOGIT
             conditions.recover(Kind.VENTRICULAR_FIBRILLATION, over, end_s - 1, VF_RECOVERY_S)
-        elif fibrillation > 0 and sum(self._fibrillation) > VF_LOGIT * VF_SECONDS:
+        elif (
+            fibrillation > 0
+            and sum(self._fibrillation) > VF_LOGIT * VF_SECONDS
+            and not self._is_organised(end_s)
+        ):
             reason = f"Fibrillation or flutter waves with no QRS for {VF_SECONDS} s"
             conditions.begin(Kind.VENTRICULAR_FIBRILLATION, end_s - VF_SECONDS, reason)
             conditions.end(Kind.ASYSTOLE, end_s - VF_SECONDS)
@@ -70,7 +76,8 @@ class Ventricular:
             self._begin_tachycardia()
         elif Kind.VENTRICULAR_TACHYCARDIA in conditions.onsets_s:
             changed = rhythm < RECOVERED_LOGIT and not self._goes_on(end_s)
-            over = readable and (changed or (rhythm < VT_RHYTHM_LOGIT and self._has_slowed()))
+            slowed = rhythm < VT_RHYTHM_LOGIT and self._shortest_interval_s() > SLOWED_INTERVAL_S
+            over = readable and (changed or slowed)
             conditions.recover(Kind.VENTRICULAR_TACHYCARDIA, over, end_s - 1, VT_RECOVERY_S)
 
     def add_beat(self, time_s: float, ventricular: float, family: float, usual_family: float) -> None:
@@ -94,10 +101,18 @@ class Ventricular:
         span_s = (VT_BEATS - 1) * VT_INTERVAL_S
         return len(beats) == VT_BEATS and beats[-1][0] - beats[0][0] < span_s and at_s - beats[-1][0] < span_s
 
-    def _has_slowed(self) -> bool:
-        """Whether the rate is no tachycardia's, however wide the beats: a pacemaker's are as wide."""
+    def _shortest_interval_s(self) -> float:
         intervals_s = [after[0] - before[0] for before, after in pairwise(self._beats)]
-        return len(self._beats) == VT_BEATS and min(intervals_s) > SLOWED_INTERVAL_S
+        return min(intervals_s) if len(self._beats) == VT_BEATS else 0.0
+
+    def _is_organised(self, at_s: float) -> bool:
+        """Whether a tachycardia that has its alert goes on unchanged, and too slowly for flutter."""
+        return (
+            Kind.VENTRICULAR_TACHYCARDIA in self._conditions.onsets_s
+            and self._is_fast(at_s)
+            and all(beat[2] == self._family for beat in self._beats)
+            and self._shortest_interval_s() > FLUTTER_INTERVAL_S
+        )
 
     def _goes_on(self, at_s: float) -> bool:
         """Whether the same beats keep coming as fast, whatever the networks have come to make of them."""

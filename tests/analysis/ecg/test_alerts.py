@@ -3,6 +3,7 @@ import pytest
 
 from heartward_analysis.ecg import EcgError, EcgLimits
 from tests.support.drawn_ecg import RATE_HZ, beats, draw, kinds, only
+from tests.support.synthetic import synthetic
 
 
 def test_a_quiet_patient_is_measured_and_raises_nothing(analyse):
@@ -118,6 +119,50 @@ def test_sustained_ventricular_tachycardia_is_never_learnt_as_usual(analyse, bpm
     assert alert.raised_s < 28
     assert 399 < alert.ended_s < 405
     assert not {"tachycardia", "extreme_tachycardia"} & set(kinds(result))
+
+
+@pytest.mark.parametrize("start_s", [0, 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_slow_ventricular_tachycardia_alerts_for_as_long_as_it_lasts(analyse, seed, start_s):
+    slow = {"start_s": start_s, "rhythm": "ventricular_tachycardia", "heart_rate_bpm": 130}
+    result = analyse(synthetic(slow, seed=seed).waveform.microvolts(0, 480 * RATE_HZ, RATE_HZ))
+    assert [(alert.kind, alert.ended_s) for alert in result.alerts] == [("ventricular_tachycardia", None)]
+    assert result.alerts[0].raised_s <= start_s + 10
+    assert result.beat_labels.count("V") > 0.8 * len(result.beat_labels)
+
+
+def test_ventricular_tachycardia_ends_when_its_beats_slow_down(analyse):
+    result = analyse(draw(120, beats(0, 20, 70), np.r_[beats(19.8, 50, 150), beats(50, 120, 85)]))
+    assert 49 < only(result, "ventricular_tachycardia").ended_s < 58
+
+
+def test_ventricular_tachycardia_is_no_burden_of_pvcs_and_no_wide_qrs(analyse):
+    result = analyse(draw(300, np.r_[beats(0, 40, 70), beats(240, 300, 70)], beats(39.8, 240, 150)))
+    assert kinds(result) == ["ventricular_tachycardia"]
+    assert result.pvc_burden < 0.01
+    assert result.qrs_width_ms < 110
+
+
+def test_ventricular_escape_beats_are_not_premature(analyse):
+    result = analyse(draw(120, beats(0, 20, 70), beats(20.5, 120, 42)))
+    assert kinds(result) == ["bradycardia"]
+    assert result.pvc_burden == 0
+
+
+@pytest.mark.parametrize(("seed", "rate_hz"), [(9, 130), (14, 250), (22, 250), (24, 250)])
+def test_a_long_asystole_has_no_beats(analyse, seed, rate_hz):
+    patient = synthetic({"start_s": 30, "rhythm": "asystole"}, seed=seed)
+    result = analyse(patient.waveform.microvolts(0, 900 * rate_hz, rate_hz), rate_hz)
+    assert result.beat_times_s.max() < 31
+    assert only(result, "asystole").ended_s is None
+    assert set(kinds(result)) <= {"pause", "asystole"}
+
+
+def test_lone_beats_neither_end_asystole_nor_make_it_a_block(analyse):
+    before = beats(0, 20, 70)
+    result = analyse(draw(120, np.r_[before, 40, 55, 70, 85], p_waves=beats(0, 120, 70) - 0.15))
+    assert only(result, "asystole").ended_s is None
+    assert set(kinds(result)) <= {"pause", "asystole"}
 
 
 def test_bigeminy_is_one_alert(analyse):

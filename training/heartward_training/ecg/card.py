@@ -9,8 +9,9 @@ _CARD = """\
 # Single-lead ECG model {version}
 
 Two networks for one lead at any rate and of either polarity. `waves.onnx` finds beats, P waves and QRS
-bounds, and judges each second for ventricular rhythms, standstill and noise. `beats.onnx` classes each beat
-against the patient's usual one, and judges atrial fibrillation. Rules turn their outputs into alerts.
+bounds, and judges each second for ventricular rhythms, standstill and noise. It is in 8-bit integers, and
+needs onnxruntime's own operators. `beats.onnx` classes each beat against the patient's usual one, and judges
+atrial fibrillation. Rules turn their outputs into alerts.
 `heartward train ecg` writes the model, and `heartward evaluate ecg` writes this card.
 
 ## Data and split
@@ -69,6 +70,8 @@ minute on.
 - Atrial flutter and frequent atrial ectopy can pass for AF. Episodes under about 15 beats are missed.
 - P waves were labelled in one lead of a few resting records. High-grade block has no test set of real
   records, and is missed where the lead hardly shows P waves.
+- Bundle branch block or pacing over 100 a minute can pass for VT.
+- A lead that swings between its rails can raise asystole in place of `lead_off`.
 - Chest compressions and other rhythmic artefact can raise VF or VT.
 - A QRS under 30 µV is not seen.
 - Nothing was tested on children, or against labelled ECG from a chest strap.
