@@ -9,7 +9,7 @@ demo: $(VENV)/.has-base
 	@exec $(BIN)/heartward demo $(ARGS)
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 chaos: $(VENV)/.has-test
 	$(BIN)/python -m tests.chaos $(ARGS)
