@@ -45,7 +45,7 @@ def export_graph(
     # It would list the torchvision operators that it lacks, at every export.
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
     arguments = tuple(example.values())
-    shapes = torch.export.ShapesCollection()
+    shapes: Any = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
     for name, tensor in example.items():
         shapes[tensor] = dict.fromkeys((free_axes or {}).get(name, [0]), torch.export.Dim.DYNAMIC)
     with warnings.catch_warnings():
@@ -98,6 +98,7 @@ def write_card(folder: Path, markdown: str) -> None:
 def _without_metadata(model: onnx.ModelProto) -> bytes:
     """Drop the exporter's notes, which hold stack traces with the trainer's own paths."""
     graph = model.graph
+    part: Any
     for part in [
         model,
         graph,

@@ -1,6 +1,7 @@
 """Pick beats from the wave network's frames, measure them, and gather what the beat network needs."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,7 +125,7 @@ def track_beats(
         ends: Gets where each stream's beats end.
     """
     signal, frames, seconds = waves
-    count = np.int64(0)
+    count: Any = np.int64(0)  # A plain 0 would have each callee compiled twice.
     shape, traits = np.empty(SHAPE_SAMPLES, np.float32), np.empty(TRAITS, np.float32)
     for stream in range(len(slots)):
         tracker = trackers[slots[stream]]

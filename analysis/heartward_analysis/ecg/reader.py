@@ -112,7 +112,7 @@ class Reader:
         # The first is in use. A second is warming up to take over.
         self._waves = [_Waves(model, 1)]
         kinds = [CONDITIONER, TRACKER, FAMILY_ROW]
-        self._states: list[NDArray[np.generic]] = [np.zeros(1, kind) for kind in kinds]
+        self._states: list[NDArray[np.void]] = [np.zeros(1, kind) for kind in kinds]
         self._free = [0]
         most = BATCH_SECONDS * MAX_BEATS_PER_S + 2
         self._pairs = np.empty((most, 2, SHAPE_SAMPLES), np.float32)

@@ -30,7 +30,9 @@ class ShardLocks:
         """Take or renew every lock that nobody else has, and say which those are."""
         with self._redis.pipeline(transaction=False) as pipeline:
             for shard in self._shards:
-                pipeline.execute_command("EVAL", _HOLD, 1, shard_key(shard, "lock"), self._holder, lease_ms)
+                # A cluster's pipeline has no `eval`, but routes the command.
+                command = ("EVAL", _HOLD, 1, shard_key(shard, "lock"), self._holder, lease_ms)
+                pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
             return {shard for shard, held in zip(self._shards, pipeline.execute(), strict=True) if held}
 
     def release(self) -> None:

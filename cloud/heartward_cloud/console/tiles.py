@@ -39,11 +39,13 @@ class Tile(BaseModel):
     patient_id: str
     segments: list[Segment] = []
     beats: list[Beat] = []
-    analysed_at: datetime | None = Field(None, description="The time of `heart_rate_bpm` and `quality`.")
+    analysed_at: datetime | None = Field(
+        default=None, description="The time of `heart_rate_bpm` and `quality`."
+    )
     heart_rate_bpm: float | None = None
     quality: SignalQuality | None = None
     readings: list[CurrentReading] = []
-    battery_percent: float | None = Field(None, description="Of the device that has least.")
+    battery_percent: float | None = Field(default=None, description="Of the device that has least.")
 
 
 class Tiles(BaseModel):

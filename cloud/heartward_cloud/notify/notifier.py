@@ -94,7 +94,8 @@ class Notifier(Worker):
         return newest
 
     def _begin_exchange(self) -> None:
-        self._exchange = future = Future()
+        future: Future[Exchange] = Future()
+        self._exchange = future
 
         def exchange(unsaved: Collection[Delivery]) -> None:
             try:

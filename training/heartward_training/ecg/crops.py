@@ -56,7 +56,8 @@ def stretched(lead: NDArray[np.floating], start_s: float, speed: float, times_s:
     """Play a strip's lead from `start_s` at a speed, with NaN beyond its ends."""
     positions = (start_s + times_s * speed) * STRIP_RATE_HZ
     first, last = max(int(positions[0]), 0), min(int(positions[-1]) + 2, len(lead))
-    return np.interp(positions, np.arange(first, last), lead[first:last], np.nan, np.nan)
+    played: Times = np.interp(positions, np.arange(first, last), lead[first:last], np.nan, np.nan)
+    return played
 
 
 def cut(strip: Strip, start_s: float, speed: float, rng: np.random.Generator) -> Crop:
@@ -101,7 +102,7 @@ class Faults:
             lead, speed = self._noises[rng.integers(len(self._noises))], np.exp(rng.uniform(-0.3, 0.3))
             start_s = rng.uniform(0, len(lead) / STRIP_RATE_HZ - times_s[-1] * speed - 1)
             total += stretched(lead, start_s, speed, times_s) * rng.choice((-1, 1))
-        return total / np.sqrt(sources)
+        return total / float(np.sqrt(sources))
 
     def apply(self, crop: Crop, *, gentle: bool = False) -> None:
         """Change a crop and its labels together. A gentle change leaves its rhythm as it is."""

@@ -88,7 +88,7 @@ def _analysed(analyser: EcgAnalyser, microvolts: Times, rate_hz: float) -> EcgRe
 
 
 def _figures(scored: Mapping[str, scoring.Scored]) -> Figures:
-    figures = {}
+    figures: Figures = {}
     for group, sets, score in _TASKS:
         if pooled := [one for name in sets for one in scored.get(name, ())]:
             figures |= {f"{group}_{name}": value for name, value in score(pooled).items()}

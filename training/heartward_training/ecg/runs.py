@@ -27,7 +27,7 @@ def with_runs(strip: Strip, rng: np.random.Generator) -> Strip:
     leads, sources_s, beats_s, beat_classes, runs_s = [], [], [], [], []
     done, done_beats, added_s = 0, 0, 0.0
     for beat in np.sort(np.concatenate(chosen)):
-        start = round((times_s[beat] - QRS_HALF_S) * STRIP_RATE_HZ)
+        start = round((float(times_s[beat]) - QRS_HALF_S) * STRIP_RATE_HZ)
         leads.append(strip.leads[:, done:start])
         sources_s.append(np.arange(done, start) / STRIP_RATE_HZ)
         beats_s += list(times_s[done_beats:beat] + added_s)

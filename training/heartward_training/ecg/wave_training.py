@@ -168,7 +168,7 @@ def _rare_times(strip: Strip) -> NDArray[np.float64]:
     if strip.duration_s < 10 * CROP_S:
         return np.zeros(0)
     lethal_s = np.flatnonzero(strip.rhythm[Second.VENTRICULAR_RHYTHM] == 1) / TICKS_PER_S
-    return np.r_[strip.beat_times_s[np.isin(strip.beat_classes, ["S", "V"])], lethal_s]
+    return np.concatenate([strip.beat_times_s[np.isin(strip.beat_classes, ["S", "V"])], lethal_s])
 
 
 def _frame_targets(crop: Crop) -> Floats:
@@ -202,12 +202,12 @@ def _loss(network: WaveNetwork, batch: Batch) -> Tensor:
     frames, seconds = network(torch.from_numpy(batch.levelled), *network.start(BATCH))[:2]
     frames, seconds = frames[:, LOOKAHEAD_S * FRAME_RATE_HZ :].float(), seconds[:, LOOKAHEAD_S:].float()
     qrs, offset, ventricular, early, waves = frames.split([1, 1, 1, 1, 2 * FRAME_SAMPLES], 2)
-    wanted = torch.from_numpy(batch.frames).split([1, 1, 1, 1, 2 * FRAME_SAMPLES], 2)
+    wanted = torch.split(torch.from_numpy(batch.frames), [1, 1, 1, 1, 2 * FRAME_SAMPLES], 2)
     placed = ~wanted[1].isnan()
     offset_loss = functional.smooth_l1_loss(offset[placed], wanted[1][placed], beta=0.2, reduction="sum")
     somewhere = torch.from_numpy(batch.somewhere)
     alarm_loss = functional.softplus(-seconds.amax(1)[somewhere]).sum() / BATCH
-    return (
+    loss: Tensor = (
         3 * known_loss(qrs, wanted[0])
         + 0.25 * offset_loss / (placed.sum() + 10)
         + 0.7 * known_loss(ventricular, wanted[2])
@@ -216,3 +216,4 @@ def _loss(network: WaveNetwork, batch: Batch) -> Tensor:
         + len(Second) * known_loss(seconds, torch.from_numpy(batch.seconds), SECOND_WEIGHTS)
         + 0.3 * alarm_loss
     )
+    return loss

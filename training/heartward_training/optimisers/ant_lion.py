@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,5 +99,4 @@ def _ants(
     around_chosen, around_elite = move(
         centres, position / shrink_ratio((step + 1) / rounds), levy_steps(rng, centres.shape)
     )
-    ants: NDArray[Any] = np.where(rng.random(around_elite.shape) < 0.5, around_chosen, around_elite)
-    return ants
+    return cast("NDArray[Any]", np.where(rng.random(around_elite.shape) < 0.5, around_chosen, around_elite))

@@ -99,7 +99,7 @@ class Escalation(Body):
 
 def _view(contact: Contact) -> ContactView:
     fields = {name: getattr(contact, name) for name in ContactView.model_fields}
-    return ContactView(**fields | {"target": contact.shown_target})
+    return ContactView.model_validate(fields | {"target": contact.shown_target})
 
 
 @router.get("/contacts")
