@@ -22,9 +22,8 @@ from heartward_training.job import Job
 
 _LOG = logging.getLogger(__name__)
 
-# Each member leaves out a different fold, so the ensemble learns from every patient and is still
-# calibrated on unseen ones. One member errs more than their mean, so the interval is on the safe side.
-MEMBER_COUNT = 4
+# Each member leaves out a different fold, on which it is calibrated. One is the quickest to serve.
+MEMBER_COUNT = 1
 STEPS = 5000
 QUICK_STEPS = 4
 

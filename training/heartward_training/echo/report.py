@@ -21,7 +21,7 @@ Outlines the left ventricle in apical two- and four-chamber views, for an ejecti
 
 ## Training
 
-`heartward train echo`: {members} paired U-Nets, each trained from scratch for {steps} steps on seven
+`heartward train echo`: paired U-Nets ({members} in all), trained from scratch for {steps} steps on seven
 eighths of {training_patients} CAMUS `train` patients. The linear calibration and the interval come from the
 {calibration_patients} patients that a member left out, each measured by that member alone.
 
