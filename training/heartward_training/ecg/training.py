@@ -43,6 +43,9 @@ def train_fold(job: Job, fold: int | None, models_dir: Path) -> None:
     waves, strips = trained_waves(job, fold)
     graph = export_waves(waves, job, strips)
     examples = gather_examples(Model(MODEL_NAME, "", {}, {WAVE_GRAPH: open_session(graph)}), job, strips)
+    if job.quick:
+        # After so few steps the wave network may find no beat, so the empty rows are drawn too.
+        examples.odds += 1
     torch.manual_seed(0)
     beats = train_beats(examples, QUICK_STEPS if job.quick else BEAT_STEPS)
     graphs = {WAVE_GRAPH: graph, BEAT_GRAPH: export_beats(beats)}
