@@ -176,7 +176,7 @@ def score_pr_intervals(scored: Scored) -> Figures:
             errors_ms.append(
                 NO_ANSWER_MS if result.pr_interval_ms is None else abs(result.pr_interval_ms - wanted_ms)
             )
-    return {"pr_error_ms": float(np.mean(errors_ms))}
+    return {"pr_error_ms": float(np.mean(errors_ms)) if errors_ms else float("nan")}
 
 
 def reference_pr_ms(record: Record) -> float | None:
