@@ -25,6 +25,8 @@ def test_no_request_breaks_the_server_or_the_description(cloud, tmp_path):
                 *(sys.executable, "-m", "schemathesis.cli", "run", f"{origin}{PREFIX}/openapi.json"),
                 *("--header", f"Authorization: {authorization}", "--checks", CHECKS),
                 *("--exclude-path-regex", LEFT_OUT, "--phases=examples,fuzzing", "--max-examples=8"),
+                # It has no way to make a ZIP file.
+                *("--exclude-name", f"POST {PREFIX}/models/{{model}}/versions"),
                 *("--generation-deterministic", "--no-color", "--suppress-health-check=all"),
             ],
             cwd=tmp_path,

@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -30,6 +31,17 @@ class DivergedError(HeartwardError):
     """The loss is no longer a number."""
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """The tiny gradients of a network that is nearly right slow a CPU many times over."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def fit(
     network: nn.Module,
     batch_loss: Callable[[int], Tensor],

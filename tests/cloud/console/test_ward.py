@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 from playwright.sync_api import expect
 
 from heartward_cloud.monitor.live import LiveMonitor
@@ -11,6 +10,7 @@ from heartward_shared.frames import Spo2Frame
 from heartward_shared.messages import Lane
 from tests.support.alerts import end_alert, raise_alert
 from tests.support.cloud import ecg_frames
+from tests.support.drawn_ecg import beats, draw
 from tests.support.furnished import furnish
 from tests.support.waiting import wait_for
 
@@ -33,9 +33,8 @@ def test_a_tile_shows_live_signal_but_never_late_data_and_goes_stale(station):
     monitor = LiveMonitor(cloud.services)
     monitor.step()
     cloud.clock.advance(12)
-    times_s = np.arange(12 * 250) / 250
-    beating = 200 * np.exp(-(((times_s % 0.75 - 0.4) / 0.015) ** 2))
-    cloud.deliver(ecg_frames("patch", beating, cloud.clock() - 12 * US_PER_S))
+    beating = draw(12, beats(0, 12, bpm=80))
+    cloud.deliver(ecg_frames("patch", beating, cloud.clock() - 12 * US_PER_S, gain=1.0))
     cloud.deliver([Spo2Frame("ox", 1, 1, cloud.clock(), 97)])
     cloud.deliver([Spo2Frame("ox", 1, 0, cloud.clock() - 600 * US_PER_S, 71)], Lane.BACKLOG)
     while monitor.step():

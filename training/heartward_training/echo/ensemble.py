@@ -30,7 +30,6 @@ QUICK_STEPS = 4
 
 def train(job: Job) -> None:
     """Write the ensemble's folder. An interrupted run resumes where it stopped."""
-    torch.set_flush_denormal(True)
     patients = training_patients(job)
     steps, member_count = (QUICK_STEPS, 1) if job.quick else (STEPS, MEMBER_COUNT)
     run = checksum(repr([steps, [patient.name for patient in patients]]).encode())[:8]

@@ -68,7 +68,6 @@ def train_detector(job: Job) -> None:
     except ValidationError as error:
         problem = error.errors()[0]
         raise HeartwardError(f"HEARTWARD_RCNN_{str(problem['loc'][0]).upper()}: {problem['msg']}") from error
-    torch.set_flush_denormal(True)
     seen, unseen = split_fold(training_patients(job), CALIBRATION_FOLD)
     run = checksum(repr([settings, [patient.name for patient in seen]]).encode())[:8]
     detector = _fitted(seen, settings, job.work_dir / f"{run}.pt")
