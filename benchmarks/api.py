@@ -19,7 +19,7 @@ from heartward_shared.alerts import AlertKind
 from heartward_shared.clock import US_PER_S, now_us, to_datetime
 from tests.support.api_reader import ApiReader
 
-PATIENTS, WARD_SIZE, ALERTS, DAY_S, REQUESTS = 1000, 25, 1_000_000, 86_400, 100
+PATIENTS, WARD_SIZE, ALERTS, DAY_S, REQUESTS = 1000, 25, 1_000_000, 86_400, 40
 # One alert every 2 s, of each kind and patient in turn. The newest 300 are active and unanswered.
 _ALERTS = """
 INSERT INTO alerts (id, version, subject, source, kind, priority, onset_us, raised_us, ended_us,
@@ -101,7 +101,10 @@ def main():
                 figures = {
                     route.replace(wearer.patient_id, "ID"): p95_ms(api, [route] * REQUESTS) for route in lists
                 }
-                print(json.dumps({"sees": scope, "p95_ms": figures | {"10 s strip": p95_ms(api, strips)}}))
+                print(
+                    json.dumps({"sees": scope, "p95_ms": figures | {"10 s strip": p95_ms(api, strips)}}),
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 metadata = MetaData()
@@ -162,6 +163,14 @@ alerts = Table(
     Index("alerts_by_kind", "kind", "raised_us", "id"),
     Index("alerts_by_priority", "priority", "raised_us", "id"),
     Index("alerts_by_end", "ended_us", "raised_us", "id"),
+    *(
+        Index(name, "raised_us", "id", postgresql_where=text(which), sqlite_where=text(which))
+        for name, which in (
+            ("active_alerts", "ended_us IS NULL"),
+            ("unacknowledged_alerts", "acknowledged_us IS NULL"),
+            ("false_alerts", "marked_false_us IS NOT NULL"),
+        )
+    ),
 )
 
 users = Table(

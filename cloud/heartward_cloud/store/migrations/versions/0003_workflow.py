@@ -80,6 +80,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("observations_by_patient", "observations", ["patient_id", "time_us", "id"], unique=False)
+    for name, which in (
+        ("active_alerts", sa.text("ended_us IS NULL")),
+        ("unacknowledged_alerts", sa.text("acknowledged_us IS NULL")),
+        ("false_alerts", sa.text("marked_false_us IS NOT NULL")),
+    ):
+        op.create_index(name, "alerts", ["raised_us", "id"], postgresql_where=which, sqlite_where=which)
     _make_audit_append_only()
 
 
