@@ -41,7 +41,7 @@ def _run(worker: "Callable[[Services], Worker]") -> None:
     with _process() as (services, stop):
         running = worker(services)
         os.nice(running.niceness)
-        # Frames hold no cycles, and looking through them and the libraries for some took a sixth of the time.
+        # Frames hold no cycles, so looking through them and the libraries for some is wasted work.
         gc.freeze()
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         running.run(stop)
@@ -128,9 +128,11 @@ def watch() -> None:
     from heartward_cloud.telemetry.site import SiteMetrics
     from heartward_cloud.watch.watcher import Watcher
 
-    with _process() as (services, stop):
+    def with_site_metrics(services: "Services") -> Watcher:
         REGISTRY.register(SiteMetrics(services))
-        Watcher(services).run(stop)
+        return Watcher(services)
+
+    _run(with_site_metrics)
 
 
 @cloud.command()

@@ -110,6 +110,18 @@ def _recurs(alert: Alert, finding: Finding) -> bool:
     return direction * (finding.rate_bpm / alert.rate_bpm - 1) <= WORSE_RATE_SHARE
 
 
+def _recurred(alert: Alert, recurred_us: int, *, ended_us: int | None) -> Alert:
+    """Join a recurrence to an ended alert."""
+    return revised(
+        alert,
+        change=Change.RECURRED,
+        ended_us=ended_us,
+        recurrences=alert.recurrences + 1,
+        recurred_us=recurred_us,
+        paused_until_us=None,
+    )
+
+
 def open_episode(alerts: Sequence[Alert], subject: str, finding: Finding, now_us: int) -> list[Alert]:
     """Take in an episode that has just begun, unless it is known already."""
     same = [alert for alert in alerts if alert.kind is finding.kind]
@@ -125,16 +137,7 @@ def open_episode(alerts: Sequence[Alert], subject: str, finding: Finding, now_us
         return []
     last = max(same, key=lambda alert: alert.ended_us or 0, default=None)
     if last is not None and _recurs(last, finding):
-        return [
-            revised(
-                last,
-                change=Change.RECURRED,
-                ended_us=None,
-                recurrences=last.recurrences + 1,
-                recurred_us=last_end_us,
-                paused_until_us=None,
-            )
-        ]
+        return [_recurred(last, last_end_us, ended_us=None)]
     # What goes on after an alert's end is a new episode, so that no acknowledgement hides it.
     fresh = structs.replace(finding, onset_us=last_end_us)
     return [_new(subject, fresh, now_us, late=now_us - finding.certain_us > LATE_AFTER_US)]
@@ -172,14 +175,7 @@ def _joined_or_new(alerts: Sequence[Alert], subject: str, finding: Finding, now_
     same = sorted((alert for alert in alerts if alert.kind is finding.kind), key=lambda alert: alert.onset_us)
     before = next((alert for alert in reversed(same) if alert.onset_us <= finding.onset_us), None)
     if before is not None and _recurs(before, finding):
-        return revised(
-            before,
-            change=Change.RECURRED,
-            ended_us=finding.ended_us,
-            recurrences=before.recurrences + 1,
-            recurred_us=finding.onset_us,
-            paused_until_us=None,
-        )
+        return _recurred(before, finding.onset_us, ended_us=finding.ended_us)
     new = _new(subject, finding, now_us, late=True)
     after = next((alert for alert in same if alert.onset_us > finding.onset_us), None)
     if after is not None:
