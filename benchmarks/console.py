@@ -8,6 +8,7 @@ Run from the repository's root, with the `test` extra and Chromium:
 
 import argparse
 import json
+import sys
 import time
 from datetime import datetime
 from statistics import median
@@ -46,7 +47,9 @@ def watch(page, minutes):
         rate = page.evaluate("frames_drawn") / (time.monotonic() - started_s)
         devtools.send("HeapProfiler.collectGarbage")
         heap_mb = devtools.send("Runtime.getHeapUsage")["usedSize"] / 1e6
-        yield rate, heap_mb, devtools.send("Memory.getDOMCounters")["nodes"]
+        nodes = devtools.send("Memory.getDOMCounters")["nodes"]
+        print(f"{rate:5.1f} fps {heap_mb:6.2f} MB {nodes:6} nodes", file=sys.stderr, flush=True)
+        yield rate, heap_mb, nodes
 
 
 def quarters(values):

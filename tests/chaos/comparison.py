@@ -1,13 +1,14 @@
 """What a site stored, against what was sent and against the site without faults."""
 
 import numpy as np
+from sqlalchemy import select
 
 from heartward_cloud.history import History
-from heartward_shared.alerts import AlertKind, Priority
+from heartward_cloud.store import alerts, schema
+from heartward_shared.alerts import Priority
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import MAX_NUMBER
 from tests.chaos.feed import EARLIER_GAP_S, spo2_percent
-from tests.support.api_reader import seconds
 
 ONSET_TOLERANCE_S = 5
 
@@ -48,32 +49,38 @@ def compare_samples(site, feed, moved_at_s):
     return total, problems
 
 
-def urgent_alerts(site):
-    """The alerts of high-priority kinds, the earliest first."""
-    found = [each for each in site.api.items("alerts") if AlertKind(each["kind"]).priority is Priority.HIGH]
-    return sorted(found, key=lambda each: seconds(each["onset_at"]))
+def named_alerts(site):
+    """Each alert about a patient, with the patient's name."""
+    site.services.board.record()
+    with site.services.database.read() as connection:
+        names = dict(connection.execute(select(schema.patients.c.id, schema.patients.c.name)).all())
+        found = alerts.search(connection, alerts.AlertFilter())
+    return [(names[each.patient_id], each) for each in found if each.patient_id]
 
 
 def compare_alerts(reference, faulty, start_us):
-    """Pair the two sites' urgent alerts one to one. Gives the number of pairs, and describes the rest."""
+    """Pair two lists' high-priority alerts one to one. Gives the number of pairs, and describes the rest."""
+
+    def urgent(named):
+        found = [(name, alert) for name, alert in named if alert.kind.priority is Priority.HIGH]
+        return sorted(found, key=lambda each: each[1].onset_us)
 
     def same(one, other):
-        close = abs(seconds(one["onset_at"]) - seconds(other["onset_at"])) <= ONSET_TOLERANCE_S
-        return close and (one["patient"]["name"], one["kind"]) == (other["patient"]["name"], other["kind"])
+        close = abs(one[1].onset_us - other[1].onset_us) <= ONSET_TOLERANCE_S * US_PER_S
+        return close and (one[0], one[1].kind) == (other[0], other[1].kind)
 
-    def describe(verdict, alert):
+    def describe(verdict, name, alert):
         onset_s, end_s = (
-            at and round(seconds(at) - start_us / US_PER_S, 1)
-            for at in (alert["onset_at"], alert["ended_at"])
+            us and round((us - start_us) / US_PER_S, 1) for us in (alert.onset_us, alert.ended_us)
         )
-        late = ", late" if alert["late"] else ""
-        return f"{alert['patient']['name']}: {verdict} {alert['kind']} from {onset_s} s to {end_s} s{late}"
+        late = ", late" if alert.late else ""
+        return f"{name}: {verdict} {alert.kind} from {onset_s} s to {end_s} s{late}"
 
-    pairs, problems, unpaired = 0, [], urgent_alerts(faulty)
-    for alert in urgent_alerts(reference):
-        if twin := next((each for each in unpaired if same(alert, each)), None):
+    pairs, problems, unpaired = 0, [], urgent(faulty)
+    for named in urgent(reference):
+        if twin := next((each for each in unpaired if same(named, each)), None):
             unpaired.remove(twin)
             pairs += 1
         else:
-            problems.append(describe("missing", alert))
-    return pairs, sorted(problems + [describe("extra", alert) for alert in unpaired])
+            problems.append(describe("missing", *named))
+    return pairs, sorted(problems + [describe("extra", *named) for named in unpaired])

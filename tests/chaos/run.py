@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from heartward_cloud.buffer.streams import id_before
-from tests.chaos.comparison import ONSET_TOLERANCE_S, compare_alerts, compare_samples
+from tests.chaos.comparison import ONSET_TOLERANCE_S, compare_alerts, compare_samples, named_alerts
 from tests.chaos.faults import OFFLINE, STALLED, STORAGE, full_disk, poison
 from tests.chaos.feed import PROBE_RECORDS, Feed, choose_wearables
 from tests.chaos.site import Site
@@ -105,7 +105,7 @@ class Run:
             unsettled = self._settle()
             _, reference_problems = compare_samples(self.reference, self.feed, self.moved_at_s)
             samples, problems = compare_samples(self.faulty, self.feed, self.moved_at_s)
-            pairs = compare_alerts(self.reference, self.faulty, self.feed.start_us)
+            pairs = compare_alerts(*map(named_alerts, self.sites), self.feed.start_us)
             return Report(
                 outcomes,
                 skipped,

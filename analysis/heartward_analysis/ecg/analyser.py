@@ -1,6 +1,7 @@
 """The streaming analyser, for any number of patients."""
 
 from collections.abc import Collection, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,6 +90,10 @@ class EcgAnalyser:
         """Judge the coming beats by new limits."""
         self._patient(key).watch.rates.limits = limits
 
+    def set_active(self, key: str, active: Collection[AlertKind]) -> None:
+        """Take these as the open alerts. One that is left out is raised again if its cause lasts."""
+        self._patient(key).watch.conditions.set_active(active)
+
     def feed(self, key: str, microvolts: ArrayLike) -> None:
         """Queue the samples that follow the last ones, with NaN for each that is missing."""
         samples = np.array(microvolts, np.float64)
@@ -114,9 +119,29 @@ class EcgAnalyser:
 
     def finish(self, key: str) -> EcgUpdate:
         """See a stream's last samples through. It can still be summed up, and must then be closed."""
-        patient = self._patient(key)
-        stream, watch = patient.stream, patient.watch
         self._fed.pop(key, None)
+        return self._finish(self._patient(key))
+
+    def peek(self, key: str) -> EcgUpdate:
+        """Give what `finish` would, and leave the stream as it is."""
+        patient = self._patient(key)
+        twin = _Patient(key, self._reader.copy(patient.stream), deepcopy(patient.watch))
+        self._by_slot[twin.stream.slot] = twin
+        try:
+            return self._finish(twin)
+        finally:
+            self._drop(twin.stream)
+
+    def close(self, key: str) -> EcgUpdate:
+        """Finish a stream and forget it. Open episodes are given as they stand; their alerts stay open."""
+        update = self.finish(key)
+        self._drop(self._patients.pop(key).stream)
+        if self._warm_from is not None:
+            self._warm_from.pop(key, None)
+        return update
+
+    def _finish(self, patient: _Patient) -> EcgUpdate:
+        stream, watch = patient.stream, patient.watch
         if watch.end_s == np.inf:
             watch.end_s = stream.received / stream.sample_rate_hz
             stream.flush()
@@ -124,15 +149,9 @@ class EcgAnalyser:
             watch.finish()
         return watch.take_update()
 
-    def close(self, key: str) -> EcgUpdate:
-        """Finish a stream and forget it. Open episodes are given as they stand; their alerts stay open."""
-        update = self.finish(key)
-        stream = self._patients.pop(key).stream
+    def _drop(self, stream: Stream) -> None:
         del self._by_slot[stream.slot]
-        if self._warm_from is not None:
-            self._warm_from.pop(key, None)
         self._reader.close(stream)
-        return update
 
     def _patient(self, key: str) -> _Patient:
         try:

@@ -154,7 +154,7 @@ def track_beats(
                     count = _complete(tracker, traits, beats_out, count)
             for output in range(len(logits)):
                 told[output] = logits[output]
-            told[NEWEST_BEAT_S] = tracker["row"][Beat.TIME_S.value] if tracker["beats"] else -math.inf
+            told[NEWEST_BEAT_S] = tracker["row"][Beat.FOUND_S.value] if tracker["beats"] else -math.inf
             tracker["seconds"] += 1
         ends[stream] = count
 
@@ -290,6 +290,7 @@ def _add_beat(
     _copy(traits, tracker["history"][tracker["beats"] % HISTORY_BEATS])
     row = tracker["row"]
     row[Beat.TIME_S.value] = max(position / RATE_HZ - RESAMPLER_LAG_S, 0.0)
+    row[Beat.FOUND_S.value] = max((position - shift) / RATE_HZ - RESAMPLER_LAG_S, 0.0)
     row[Beat.QRS.value] = outputs[Frame.QRS.value]
     row[Beat.PR_INTERVAL_MS.value] = (onset - p_onset) * 1000 / RATE_HZ
     row[Beat.QRS_WIDTH_MS.value] = width * 1000 / RATE_HZ

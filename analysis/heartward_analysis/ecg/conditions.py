@@ -33,12 +33,22 @@ class Conditions:
 
     def __init__(self, active: Collection[Kind]) -> None:
         self.now_s = 0.0
-        self.onsets_s = {kind: 0.0 for kind in active if kind in ECG_KINDS}
-        self._raised_s = dict(self.onsets_s)
+        self.onsets_s: dict[Kind, float] = {}
+        self._raised_s: dict[Kind, float] = {}
         # Since when there has been evidence that a condition has begun or, if it is open, ended.
         self.turning_s: dict[Kind, float] = {}
         self.changes: list[AlertChange] = []
         self.episodes: list[Episode] = []
+        self.set_active(active)
+
+    def set_active(self, active: Collection[Kind]) -> None:
+        """Take these as the open alerts, without a change or an episode for any that differ."""
+        for kind in self._raised_s.keys() - set(active):
+            del self._raised_s[kind], self.onsets_s[kind]
+            self.turning_s.pop(kind, None)
+        for kind in sorted(ECG_KINDS.intersection(active) - self._raised_s.keys()):
+            self._raised_s[kind] = self.onsets_s.setdefault(kind, self.now_s)
+            self.turning_s.pop(kind, None)
 
     def explained(self, kind: Kind) -> bool:
         """Whether a higher condition that is open supersedes this one."""

@@ -107,9 +107,12 @@ class Beat(IntEnum):
     # Which family of like beats it joined, and which was the usual one.
     FAMILY = 6
     USUAL_FAMILY = 7
-    LABEL = 8
-    VENTRICULAR = 9
-    ATRIAL_FIBRILLATION = 10
+    # Where the wave network put it, before it was lined up with its family. Rates and silences are
+    # timed by this, so that a limit is judged alike however long the analysis has known the patient.
+    FOUND_S = 8
+    LABEL = 9
+    VENTRICULAR = 10
+    ATRIAL_FIBRILLATION = 11
 
 
 BEAT_LABELS = "NSVFQ"

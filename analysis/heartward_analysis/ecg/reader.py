@@ -145,6 +145,15 @@ class Reader:
             self._free = list(reversed(range(size, 2 * size)))
         return Stream(self._free.pop(), sample_rate_hz)
 
+    def copy(self, stream: Stream) -> Stream:
+        """Start a stream that has read all that another has."""
+        twin = self.open(stream.sample_rate_hz)
+        twin.chunks = list(stream.chunks)
+        twin.first_kept, twin.received, twin.seconds = stream.first_kept, stream.received, stream.seconds
+        for state in [*self._states, *(past for waves in self._waves for past in waves.pasts.values())]:
+            state[twin.slot] = state[stream.slot]
+        return twin
+
     def close(self, stream: Stream) -> None:
         """Give a stream's place to the next."""
         for state in self._states:

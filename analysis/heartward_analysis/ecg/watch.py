@@ -50,6 +50,7 @@ class Watch:
         self._broken_s = self._noisy_s = -math.inf
         # The newest beat, which may be waiting for its class: its time, clean interval or NaN, and trust.
         self._newest_s, self._interval_s, self._trusted = -math.inf, math.nan, False
+        self._shift_s = 0.0
         self._times_s: list[float] = []
         self._labels = ""
 
@@ -163,10 +164,14 @@ class Watch:
             self.rates.add(time_s, self._interval_s)
 
     def _add_beat(self, beat: list[float]) -> None:
-        time_s, _, _, pr_ms, width_ms, p_waves, family, usual_family, label, ventricular, atrial = beat
-        if time_s > self._newest_s:
-            self._add_time(time_s)
-        interval_s = self._interval_s
+        time_s, _, _, pr_ms, width_ms, p_waves, family, usual_family, found_s, label, ventricular, atrial = (
+            beat
+        )
+        if found_s > self._newest_s:
+            self._add_time(found_s)
+        interval_s, shift_s = self._interval_s, time_s - found_s
+        # Variability needs the finer times.
+        fine_interval_s, self._shift_s = interval_s + shift_s - self._shift_s, shift_s
         self._ventricular.add_beat(time_s, ventricular, family, usual_family)
         onsets_s, premature = self.conditions.onsets_s, False
         if onsets_s and Kind.VENTRICULAR_TACHYCARDIA in onsets_s:
@@ -185,5 +190,5 @@ class Watch:
                 time_s, interval_s, p_waves, math.nan if label == _VENTRICULAR else pr_ms
             )
         self.log.beats.extend(
-            (time_s, interval_s, label, premature, pr_ms, width_ms if self._trusted else math.nan)
+            (time_s, fine_interval_s, label, premature, pr_ms, width_ms if self._trusted else math.nan)
         )

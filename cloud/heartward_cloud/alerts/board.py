@@ -10,7 +10,7 @@ from redis import Redis
 
 from heartward_cloud.alerts import episodes
 from heartward_cloud.alerts.episodes import Finding
-from heartward_cloud.buffer.streams import FIELD, RETENTION_S, START, RawEntries, id_before
+from heartward_cloud.buffer.streams import FIELD, RETENTION_S, START, RawEntries, earlier_id, id_before
 from heartward_cloud.buffer.tables import Table
 from heartward_cloud.store import alerts as stored
 from heartward_cloud.store.alerts import Alert, AlertFilter, Source, newest_versions
@@ -153,9 +153,7 @@ class AlertBoard:
             if len(self._worth_keeping(alerts)) < len(alerts):
                 self.apply(subject, lambda _: ())
         recorded = self._marks.get(_RECORDED) or START
-        oldest_kept = min(
-            recorded, id_before(self._redis, EVENT_RETENTION_S), key=lambda each: int(each.split("-")[0])
-        )
+        oldest_kept = earlier_id(recorded, id_before(self._redis, EVENT_RETENTION_S))
         self._redis.xtrim(EVENTS_KEY, minid=oldest_kept, approximate=False)
 
     def forget(self, subject: str) -> None:

@@ -14,6 +14,8 @@ from heartward_cloud.buffer.client import is_cluster
 SHARD_COUNT = 64
 # A block's minute, and as much again for its commit or a restart. What is dropped unreceipted is resent.
 RETENTION_S = 120.0
+# A committed backlog stays this long, for a monitor that is waiting for some of it.
+BACKLOG_KEPT_S = 3.0
 # A shard gets about ten entries a second, so a reader that is behind catches up in steps of two seconds.
 READ_COUNT = 20
 START = "0-0"
@@ -42,6 +44,11 @@ def id_before(redis: Redis, age_s: float) -> str:
     """The stream id of `age_s` ago, by Redis's own clock."""
     seconds, microseconds = redis.time()
     return f"{max(0, int((seconds - age_s) * 1000) + microseconds // 1000)}-0"
+
+
+def earlier_id(one: str, other: str) -> str:
+    """The earlier of two stream ids, to the millisecond."""
+    return min(one, other, key=lambda entry_id: int(entry_id.partition("-")[0]))
 
 
 def is_behind(entries: Iterable[tuple[int, object]]) -> bool:

@@ -3,20 +3,20 @@
 import logging
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
-from typing import NamedTuple
 
 from msgspec import structs
 
 from heartward_analysis.ecg import EcgAnalyser
 from heartward_analysis.model_folder import ModelSource
 from heartward_analysis.vitals import VitalLimits
-from heartward_cloud.alerts.episodes import LATE_AFTER_US, Finding
-from heartward_cloud.buffer.contents import Analysis, DatedSummary
+from heartward_cloud.alerts.episodes import Finding
+from heartward_cloud.buffer.contents import Analysis, DatedSummary, Delivery
 from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.locks import ShardLocks
-from heartward_cloud.buffer.streams import RETENTION_S, id_before, is_behind, shard_of
+from heartward_cloud.buffer.streams import BACKLOG_KEPT_S, RETENTION_S, id_before, is_behind, shard_of
 from heartward_cloud.models.package import ModelName
 from heartward_cloud.models.serving import Serving
+from heartward_cloud.monitor.ordering import Arrival, Ordering
 from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
 from heartward_cloud.services import Services
 from heartward_cloud.store.alerts import Alert, Source
@@ -27,6 +27,7 @@ from heartward_cloud.worker import Every, StalledError, Worker
 from heartward_shared.alerts import AlertKind
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame, Frame, StatusFrame, UndatedFrame
+from heartward_shared.sender import LIVE_WINDOW_S
 
 logger = logging.getLogger(__name__)
 
@@ -40,16 +41,12 @@ SUMMARIES_PER_STEP = 100
 WARM_UP_PATIENT_S = 40_000
 # Enough to find the beats and a lethal rhythm. What came before, and was never analysed, goes to review.
 MIN_WARM_UP_S = 10.0
-# Longer than a gateway failover, so that only a stream which has really stopped is finished.
-IDLE_US = 10 * US_PER_S
+# A stream that has been quiet for longer than a gateway failover is finished if that raises an alert.
+QUIET_US = 10 * US_PER_S
+# Otherwise it is kept for as long as its sender may come back with all that is missing.
+ENDED_US = round((RETENTION_S + LIVE_WINDOW_S) * US_PER_S)
 # Until the frames that broke a batch have left Redis. The watch alerts meanwhile.
 BARRED_US = round((RETENTION_S + 10) * US_PER_S)
-
-
-class _Position(NamedTuple):
-    boot: int
-    seq: int
-    time_us: int
 
 
 class LiveMonitor(Worker):
@@ -68,8 +65,12 @@ class LiveMonitor(Worker):
         self._barred_until_us: dict[str, int] = {}
         self._locks = ShardLocks(services.redis, services.shards)
         self._cursors: dict[int, str] = {}
-        self._positions: dict[str, _Position] = {}
+        self._backlog_cursors: dict[int, str] = {}
+        self._were_waiting: Collection[str] = ()
+        self._ordering = Ordering()
         self._ecg_arrived_us: dict[str, int] = {}
+        self._quiet_checked_us = 0
+        self._cut_short: set[str] = set()
         self._revision: int | None = None
         self._unsummarised: list[str] = []
         # Kept until Redis has them, so that an outage loses none.
@@ -90,19 +91,15 @@ class LiveMonitor(Worker):
             self._follow_directory(directory)
         cursors, read_us = dict(self._cursors), self.services.clock()
         entries = self.services.buffer.live.read(cursors)
-        arrivals = [
-            (shard, patient_id, frame)
-            for shard, deliveries in entries
-            for delivery in deliveries
-            for frame in delivery.frames
-            if (patient_id := directory.wearer(frame.device, frame.time_us)) and shard_of(patient_id) == shard
-        ]
-        self._follow(directory, {patient_id for _, patient_id, _ in arrivals} - self._tracker.tracks.keys())
+        arrivals, backlog = _arrivals(directory, entries), _arrivals(directory, self._read_backlog())
+        self._follow(
+            directory, {each.patient_id for each in arrivals + backlog} - self._tracker.tracks.keys()
+        )
         self._cursors = cursors
-        self._publish(directory, self._analyse(arrivals))
+        self._publish(directory, self._analyse(self._in_order(directory, arrivals, backlog)))
         behind = is_behind(entries)
         if not behind and self._reconcile.due():
-            self._end_idle_streams(read_us - IDLE_US)
+            self._end_idle_streams(read_us)
             self._agree_with_board(directory)
             watch_the_watch(self.services)
         if not behind:
@@ -120,14 +117,48 @@ class LiveMonitor(Worker):
             for patient_id in [each for each in self._tracker.tracks if shard_of(each) in lost]:
                 self._tracker.forget(patient_id)
                 for assignment in directory.worn_by(patient_id):
-                    self._positions.pop(assignment.device_id, None)
+                    self._ordering.forget(assignment.device_id)
         if held != self._cursors.keys():
             start = self._warm_up_start(directory)
             self._cursors = {shard: self._cursors.get(shard, start) for shard in held}
 
-    def _warm_up_start(self, directory: Directory) -> str:
+    def _warm_up_s(self, directory: Directory) -> float:
         patient_count = max(1, len(directory.patients) / self.services.settings.worker_count)
-        return id_before(self.services.redis, max(MIN_WARM_UP_S, WARM_UP_PATIENT_S / patient_count))
+        return max(MIN_WARM_UP_S, WARM_UP_PATIENT_S / patient_count)
+
+    def _warm_up_start(self, directory: Directory) -> str:
+        return id_before(self.services.redis, self._warm_up_s(directory))
+
+    def _read_backlog(self) -> list[tuple[int, list[Delivery]]]:
+        """Read the shards in which ECG has been waiting, from shortly before the newest wait began."""
+        waiting = self._ordering.waiting()
+        fresh = {shard for device, shard in waiting.items() if device not in self._were_waiting}
+        start = id_before(self.services.redis, BACKLOG_KEPT_S) if fresh else ""
+        self._backlog_cursors = {
+            shard: start if shard in fresh else self._backlog_cursors[shard] for shard in waiting.values()
+        }
+        self._were_waiting = waiting
+        return self.services.buffer.backlog.read(self._backlog_cursors) if waiting else []
+
+    def _in_order(
+        self, directory: Directory, arrivals: list[Arrival], backlog: list[Arrival]
+    ) -> list[Arrival]:
+        now_us, measured = self.services.clock(), []
+        for arrival in sorted(arrivals, key=lambda arrival: arrival.frame.time_us):
+            # These hold nothing to analyse, and may bear the node's boot and time instead of the stream's.
+            if isinstance(arrival.frame, StatusFrame | UndatedFrame):
+                self._note_analysed(arrival)
+            else:
+                measured.append(arrival)
+        longest_hole_s = min(RETENTION_S, self._warm_up_s(directory) - LIVE_WINDOW_S)
+        ready = self._ordering.take(measured, now_us, round(longest_hole_s * US_PER_S))
+        # A device may have been moved, or its patient discharged, while its frames waited.
+        waited = self._ordering.fill(backlog, now_us)
+        return ready + [each for each in waited if each.patient_id in self._tracker.tracks]
+
+    def _note_analysed(self, arrival: Arrival) -> None:
+        frame = arrival.frame
+        self._analyses[arrival.shard].frames.append((frame.device, frame.boot, frame.seq))
 
     def _follow_directory(self, directory: Directory) -> None:
         for patient_id, track in list(self._tracker.tracks.items()):
@@ -143,12 +174,16 @@ class LiveMonitor(Worker):
             return
         self._send_changes(directory)
         open_alerts = self.services.board.open_for(list(patient_ids))
+        rhythms = self.services.buffer.rhythms.some(list(patient_ids))
         for patient_id in patient_ids:
             limits = VitalLimits(**directory.patients[patient_id].limits)
             active = _monitored_kinds(open_alerts.get(patient_id, ()))
-            self._tracker.follow(patient_id, limits, _rate_source(directory, patient_id), active)
+            told_until_us = rhythms[patient_id].time_us if patient_id in rhythms else 0
+            self._tracker.follow(
+                patient_id, limits, _rate_source(directory, patient_id), active, told_until_us
+            )
 
-    def _analyse(self, arrivals: list[tuple[int, str, Frame]]) -> Outcome:
+    def _analyse(self, arrivals: list[Arrival]) -> Outcome:
         self._feed(arrivals)
         try:
             return self._tracker.step()
@@ -163,7 +198,7 @@ class LiveMonitor(Worker):
         self._tracker = self._new_tracker()
         self._analyses.clear()
         if culprits:
-            self._positions.clear()
+            self._ordering = Ordering()
             self._cursors = dict.fromkeys(self._cursors, self._warm_up_start(self.services.directory.get()))
         return Outcome()
 
@@ -181,21 +216,20 @@ class LiveMonitor(Worker):
             return False
         return fed
 
-    def _feed(self, arrivals: list[tuple[int, str, Frame]]) -> None:
+    def _feed(self, arrivals: list[Arrival]) -> None:
         now_us = self.services.clock()
-        arrivals.sort(key=lambda arrival: arrival[2].time_us)
-        for shard, patient_id, frame in arrivals:
-            # These hold nothing to analyse, and may bear the node's boot and time instead of the stream's.
-            if isinstance(frame, StatusFrame | UndatedFrame):
-                self._analyses[shard].frames.append((frame.device, frame.boot, frame.seq))
-                continue
-            barred = isinstance(frame, EcgFrame) and now_us < self._barred_until_us.get(patient_id, 0)
-            if not barred and _is_ahead(self._positions.get(frame.device), frame):
-                self._positions[frame.device] = _Position(frame.boot, frame.seq, frame.time_us)
-                if self._tracker.feed(patient_id, frame):
-                    self._analyses[shard].frames.append((frame.device, frame.boot, frame.seq))
-                if isinstance(frame, EcgFrame):
-                    self._ecg_arrived_us[patient_id] = now_us
+        for arrival in arrivals:
+            _, patient_id, frame = arrival
+            resumed = False
+            if isinstance(frame, EcgFrame):
+                if now_us < self._barred_until_us.get(patient_id, 0):
+                    continue
+                self._ecg_arrived_us[patient_id] = now_us
+                # Left for review, which then goes over the cold start.
+                resumed = patient_id in self._cut_short
+                self._cut_short.discard(patient_id)
+            if self._tracker.feed(patient_id, frame) and not resumed:
+                self._note_analysed(arrival)
 
     def _publish(self, directory: Directory, outcome: Outcome) -> None:
         self._changes += outcome.changes
@@ -233,15 +267,22 @@ class LiveMonitor(Worker):
         )
         return SIGNAL_KINDS if expects_no_ecg else ()
 
-    def _end_idle_streams(self, cutoff_us: int) -> None:
-        for patient_id in [each for each, time_us in self._ecg_arrived_us.items() if time_us < cutoff_us]:
-            del self._ecg_arrived_us[patient_id]
-            if patient_id in self._tracker.tracks:
+    def _end_idle_streams(self, now_us: int) -> None:
+        checked_us, self._quiet_checked_us = self._quiet_checked_us, now_us
+        for patient_id, arrived_us in list(self._ecg_arrived_us.items()):
+            if patient_id not in self._tracker.tracks:
+                del self._ecg_arrived_us[patient_id]
+            elif now_us - arrived_us > ENDED_US:
+                del self._ecg_arrived_us[patient_id]
+                self._cut_short.discard(patient_id)
+                self._tracker.end_ecg(patient_id)
+            elif checked_us <= arrived_us + QUIET_US < now_us and self._tracker.would_alert(patient_id):
+                self._cut_short.add(patient_id)
                 self._tracker.end_ecg(patient_id)
         self._publish(self.services.directory.get(), self._tracker.step())
 
     def _agree_with_board(self, directory: Directory) -> None:
-        """Start afresh with a patient whose alerts someone else has ended, raised or lost.
+        """Follow the alerts that someone else has ended, raised or lost.
 
         A condition that lasts is then raised again, and an alert that was not ours ends on recovery.
         """
@@ -253,8 +294,8 @@ class LiveMonitor(Worker):
             unannounced = track.active.difference(
                 (each.kind for each in alerts), self._excused(directory, patient_id)
             )
-            if unannounced or _monitored_kinds(alerts) - track.active:
-                self._tracker.forget(patient_id)
+            if (active := track.active - unannounced | _monitored_kinds(alerts)) != track.active:
+                self._tracker.set_active(patient_id, active)
 
     def _publish_summaries(self) -> None:
         tracks = self._tracker.tracks
@@ -270,18 +311,19 @@ class LiveMonitor(Worker):
         )
 
 
+def _arrivals(directory: Directory, entries: list[tuple[int, list[Delivery]]]) -> list[Arrival]:
+    return [
+        Arrival(shard, patient_id, frame)
+        for shard, deliveries in entries
+        for delivery in deliveries
+        for frame in delivery.frames
+        if (patient_id := directory.wearer(frame.device, frame.time_us)) and shard_of(patient_id) == shard
+    ]
+
+
 def _monitored_kinds(alerts: Collection[Alert]) -> set[AlertKind]:
     return {alert.kind for alert in alerts if alert.source is Source.MONITOR}
 
 
 def _rate_source(directory: Directory, patient_id: str) -> DeviceKind | None:
     return rate_source([directory.devices[each.device_id].kind for each in directory.worn_by(patient_id)])
-
-
-def _is_ahead(last: _Position | None, frame: Frame) -> bool:
-    if last is None:
-        return True
-    if frame.boot == last.boot:
-        return frame.seq > last.seq
-    # A straggler from the boot before is a little older. One far older comes from a clock that was put right.
-    return not last.time_us - LATE_AFTER_US < frame.time_us < last.time_us

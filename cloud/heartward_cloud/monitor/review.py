@@ -24,8 +24,8 @@ from heartward_shared.frames import EcgFrame, Frame
 
 logger = logging.getLogger(__name__)
 
-# Enough for the analysers to learn the usual beat, and for the slowest rule to have its history.
-WARM_UP_US = 120 * US_PER_S
+# Past the minutes for which the analyser remembers beats' shapes, and a rate alert joins its episode.
+WARM_UP_US = 300 * US_PER_S
 # The live monitor starts cold after a gap, so this much after it counts as unseen too.
 COLD_START_US = 10 * US_PER_S
 # Lets an episode that began at the very end of a gap become certain.

@@ -33,6 +33,8 @@ MAX_TIME_STEP_US = 100_000
 MAX_RATE_CHANGE = 0.005
 # A gap up to this long is passed on as missing samples, which keeps what was learnt of the patient.
 MAX_BRIDGED_US = 2 * US_PER_S
+# More than a new monitor goes over again. ECG from further back comes from a clock that was put right.
+MAX_RETOLD_US = 150 * US_PER_S
 # Only one sensor may judge the heart rate, or each would end the other's alerts. The best comes first.
 RATE_SOURCES: tuple[DeviceKind, ...] = ("ecg", "heart_rate", "spo2")
 
@@ -72,12 +74,16 @@ class _Stream:
 
 @dataclass(slots=True)
 class Track:
-    """One patient under analysis. `active` holds the kinds of alert that their signal has open."""
+    """One patient under analysis. `active` holds the kinds of alert that their signal has open.
+
+    An earlier analysis has told what their ECG showed until `told_until_us`, and knew them better.
+    """
 
     limits: VitalLimits
     rate_from: DeviceKind | None
     active: set[AlertKind]
     vitals: VitalsWatch
+    told_until_us: int
     stream: _Stream | None = None
 
 
@@ -99,9 +105,18 @@ class Tracker:
         limits: VitalLimits,
         rate_from: DeviceKind | None,
         active: Collection[AlertKind] = (),
+        told_until_us: int = 0,
     ) -> None:
         """Begin with a patient, whose `active` alerts stay open until their signal shows recovery."""
-        self.tracks[patient_id] = Track(limits, rate_from, set(active), VitalsWatch(limits, active))
+        vitals = VitalsWatch(limits, active)
+        self.tracks[patient_id] = Track(limits, rate_from, set(active), vitals, told_until_us)
+
+    def set_active(self, patient_id: str, active: Collection[AlertKind]) -> None:
+        """Take these as a patient's open alerts, and keep what was learnt of their ECG."""
+        track = self.tracks[patient_id]
+        track.active, track.vitals = set(active), VitalsWatch(track.limits, active)
+        if track.stream is not None:
+            self.analyser.set_active(patient_id, active)
 
     def set_limits(self, patient_id: str, limits: VitalLimits) -> None:
         """Judge what follows by new limits."""
@@ -142,6 +157,8 @@ class Tracker:
         stream = track.stream
         if stream is None or not _belongs(stream, frame):
             self.end_ecg(patient_id)
+            if frame.time_us < track.told_until_us - MAX_RETOLD_US:
+                track.told_until_us = 0
             self.analyser.open(
                 patient_id,
                 frame.sample_rate_hz,
@@ -156,6 +173,12 @@ class Tracker:
         self.analyser.feed(patient_id, microvolts)
         stream.samples += len(microvolts)
         stream.end_us = frame.end_us
+
+    def would_alert(self, patient_id: str) -> bool:
+        """Whether the last seconds of a patient's ECG, which wait for the next, would raise an alert."""
+        return self.tracks[patient_id].stream is not None and any(
+            isinstance(change, AlertRaised) for change in self.analyser.peek(patient_id).alerts
+        )
 
     def end_ecg(self, patient_id: str) -> None:
         """Finish a patient's ECG, which gives its last beats."""
@@ -183,7 +206,8 @@ class Tracker:
         return None if stream is None else (stream.end_us, self.analyser.summary(patient_id))
 
     def _note_update(self, patient_id: str, update: EcgUpdate) -> None:
-        stream = self.tracks[patient_id].stream
+        track = self.tracks[patient_id]
+        stream = track.stream
         assert stream is not None
         origin_us = stream.origin_us
         if update.beat_labels:
@@ -191,14 +215,19 @@ class Tracker:
             beats = Beats(stream.device, times_us, update.beat_labels, update.heart_rate_bpm)
             self._outcome.beats.append((patient_id, beats))
         self._outcome.rhythms[patient_id] = Rhythm(stream.end_us, update.heart_rate_bpm, update.quality)
-        self._note_changes(patient_id, update.alerts, origin_us)
+        self._note_changes(patient_id, update.alerts, origin_us, track.told_until_us)
+        if stream.end_us >= track.told_until_us:
+            track.told_until_us = 0
 
-    def _note_changes(self, patient_id: str, changes: list[AlertChange], origin_us: float) -> None:
+    def _note_changes(
+        self, patient_id: str, changes: list[AlertChange], origin_us: float, told_until_us: int = 0
+    ) -> None:
         for change in changes:
             active = self.tracks[patient_id].active
             if isinstance(change, AlertRaised):
                 active.add(change.kind)
-                self._outcome.changes.append((patient_id, _finding(change, origin_us)))
+                if (finding := _finding(change, origin_us)).certain_us > told_until_us:
+                    self._outcome.changes.append((patient_id, finding))
             else:
                 active.discard(change.kind)
                 ended_us = round(origin_us + change.ended_s * US_PER_S)
