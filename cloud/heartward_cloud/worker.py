@@ -1,5 +1,6 @@
 """The loop that every background process runs: step, show progress, and outlast outages."""
 
+import gc
 import logging
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -23,6 +24,14 @@ RETRY_S = 0.5
 ESSENTIAL_ROLES = ("ingest", "monitor", "archive", "watch")
 # Work that can wait gets a third of the live lane's share of a busy core: slower, but never stopped.
 CAN_WAIT_NICENESS = 5
+# More than one step or request keeps alive at a time.
+ALLOCATIONS_PER_COLLECTION = 100_000
+
+
+def collect_seldom() -> None:
+    """Keep the garbage collector off what has been loaded: one pass over it stops a process for 0.1 s."""
+    gc.freeze()
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
 
 
 class StalledError(HeartwardError):

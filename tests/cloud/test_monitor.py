@@ -64,8 +64,8 @@ def near(seconds):
 
 
 def settle(cloud, *workers):
-    for _ in range(3):
-        cloud.clock.advance(30)
+    for _ in range(4):
+        cloud.clock.advance(50)
         for worker in workers:
             while worker.step():
                 pass
@@ -142,6 +142,51 @@ def test_an_episode_in_a_gap_that_is_filled_later_is_one_late_alert(either_cloud
         settle(cloud, monitor, archiver, Reviewer(cloud.services))
     assert bed.arrests() == [(near(60), near(70), True)]
     assert bed.beats()[0] == pytest.approx(analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s.tolist(), abs=0.05)
+
+
+@pytest.mark.parametrize("missed_s", [range(50, 75), range(50, 51), range(0)])
+def test_a_short_break_changes_no_beat_and_delays_no_alert(cloud, counts, missed_s):
+    bed, monitor, archiver = Bed(cloud, counts), LiveMonitor(cloud.services), Archiver(cloud.services)
+    bed.play(0, 50, monitor, archiver)
+    for _ in range(20):
+        cloud.clock.advance(2)
+        monitor.step()
+    cloud.deliver(bed.frames[missed_s.stop or 50 : 90])
+    monitor.step()
+    cloud.deliver(bed.frames[:90], Lane.BACKLOG)
+    archiver.step()
+    monitor.step()
+    assert bed.arrests() == [(near(60), near(70), False)]
+
+    bed.play(90, 120, monitor, archiver)
+    settle(cloud, monitor, archiver)
+    assert bed.beats()[0] == pytest.approx(analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s.tolist(), abs=1e-5)
+
+
+def test_an_alert_in_a_streams_very_last_seconds_does_not_wait_for_more(cloud, counts):
+    bed, monitor = Bed(cloud, counts), LiveMonitor(cloud.services)
+    bed.play(0, 64, monitor)
+    cloud.deliver(
+        ecg_frames(
+            "ecg", counts[64 * RATE_HZ :][: RATE_HZ * 9 // 10], cloud.clock(), rate_hz=360.0, first_seq=64
+        )
+    )
+    monitor.step()
+    assert bed.arrests() == []
+    for _ in range(6):
+        cloud.clock.advance(2)
+        monitor.step()
+    assert bed.arrests() == [(near(60), None, False)]
+
+
+def test_an_arrest_ended_by_hand_comes_back_with_no_beat_lost(cloud, counts):
+    bed, monitor = Bed(cloud, counts), LiveMonitor(cloud.services)
+    bed.play(0, 66, monitor, step_s=1)
+    cloud.api.post(f"/alerts/{cloud.alerts(kind='asystole')[0]['id']}/end").raise_for_status()
+    bed.play(66, 120, monitor, step_s=1)
+    settle(cloud, monitor)
+    assert bed.arrests() == [(near(60), near(66), False), (near(66), near(70), False)]
+    assert bed.beats()[0] == pytest.approx(analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s.tolist(), abs=1e-5)
 
 
 def test_a_device_moved_during_an_outage_alerts_for_whoever_wore_it(cloud, counts):

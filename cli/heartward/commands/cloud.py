@@ -1,6 +1,5 @@
 """`heartward cloud`: run one of the cloud's processes. All are set up by `HEARTWARD_*` variables."""
 
-import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,9 +14,6 @@ from heartward.until_stopped import stop_event
 if TYPE_CHECKING:
     from heartward_cloud.services import Services
     from heartward_cloud.worker import Worker
-
-# More than one step keeps alive at a time.
-_ALLOCATIONS_PER_COLLECTION = 100_000
 
 app = typer.Typer()
 cloud = typer.Typer(
@@ -38,12 +34,12 @@ def _process() -> Iterator[tuple["Services", Event]]:
 
 
 def _run(worker: "Callable[[Services], Worker]") -> None:
+    from heartward_cloud.worker import collect_seldom
+
     with _process() as (services, stop):
         running = worker(services)
         os.nice(running.niceness)
-        # Frames hold no cycles, so looking through them and the libraries for some is wasted work.
-        gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        collect_seldom()
         running.run(stop)
 
 

@@ -7,7 +7,7 @@ import uvicorn
 
 from heartward_cloud.api.app import create_app
 from heartward_cloud.services import Services
-from heartward_cloud.worker import Every, StalledError, Worker
+from heartward_cloud.worker import Every, StalledError, Worker, collect_seldom
 from heartward_shared.errors import HeartwardError
 from heartward_shared.mqtt import is_loopback
 
@@ -85,6 +85,7 @@ def serve(services: Services) -> None:
             timeout_graceful_shutdown=SHUTDOWN_WAIT_S,
         )
     )
+    collect_seldom()
     stop = Event()
     caretaker = Thread(target=_Caretaker(services, server).run, args=(stop,))
     caretaker.start()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -10,7 +11,6 @@ from heartward_cloud.buffer.client import REDIS_OUTAGE
 from heartward_cloud.buffer.contents import Delivery
 from heartward_cloud.buffer.streams import (
     BACKLOG_KEPT_S,
-    RETENTION_S,
     SHARD_COUNT,
     START,
     earlier_id,
@@ -36,8 +36,6 @@ GATHER_US = 58 * US_PER_S
 LONGEST_WAIT_US = 60 * US_PER_S
 # A live frame waits this long for the monitor's word that it was analysed; after that it is reviewed.
 ANALYSIS_WAIT_US = 10 * US_PER_S
-# A backlog that starts no longer ago than this may end in what the monitor is waiting for.
-RECENT_US = round(RETENTION_S * US_PER_S) + LONGEST_WAIT_US
 # Keeps a transaction to a fraction of a second, so that other writers never wait long.
 MAX_BOOTS_PER_COMMIT = 400
 PARTITION_INTERVAL_S = 3600
@@ -109,7 +107,7 @@ class Archiver(Worker):
     def _read(self, now_us: int) -> bool:
         buffer = self.services.buffer
         live = buffer.live.read(self._live_cursors)
-        self._pile_up(self._live, live, now_us, lambda gateway_id, _: _next_turn_us(now_us, gateway_id))
+        self._pile_up(self._live, live, now_us, partial(_next_turn_us, now_us))
         analyses = buffer.analyses.read(self._analysis_cursors)
         for _, analysis in analyses:
             for device, boot, seq in analysis.frames:
@@ -117,9 +115,7 @@ class Archiver(Worker):
             for beats in analysis.beats:
                 self._beats[beats.device].append(beats)
         backlog = buffer.backlog.read(self._backlog_cursors)
-        self._pile_up(
-            self._backlog, backlog, now_us - ANALYSIS_WAIT_US, lambda _, frame: _backlog_due_us(now_us, frame)
-        )
+        self._pile_up(self._backlog, backlog, now_us - ANALYSIS_WAIT_US, lambda _: now_us)
         return is_behind(live) or is_behind(analyses) or is_behind(backlog)
 
     def _pile_up(
@@ -127,15 +123,13 @@ class Archiver(Worker):
         piles: dict[Boot, _Pile],
         entries: list[tuple[int, list[Delivery]]],
         arrived_us: int,
-        due_us: Callable[[str, Frame], int],
+        due_us: Callable[[str], int],
     ) -> None:
         for _, deliveries in entries:
             for delivery in deliveries:
                 for frame in delivery.frames:
                     boot = (frame.device, frame.boot)
-                    pile = piles.get(boot) or piles.setdefault(
-                        boot, _Pile(due_us(delivery.gateway_id, frame))
-                    )
+                    pile = piles.get(boot) or piles.setdefault(boot, _Pile(due_us(delivery.gateway_id)))
                     pile.frames.setdefault(frame.seq, (frame, arrived_us))
                     pile.gateways.add(delivery.gateway_id)
                 self._set_aside += delivery.set_aside
@@ -220,8 +214,8 @@ class Archiver(Worker):
             for device in idle:
                 del self._beats[device]
         for boot, seqs in list(self._analysed.items()):
-            if waiting := [min(piles[boot].frames) for piles in (self._live, self._backlog) if boot in piles]:
-                oldest = min(waiting)
+            if boot in self._live:
+                oldest = min(self._live[boot].frames)
                 self._analysed[boot] = {seq for seq in seqs if seq >= oldest}
             else:
                 del self._analysed[boot]
@@ -236,11 +230,6 @@ class Archiver(Worker):
 def _next_turn_us(now_us: int, gateway_id: str) -> int:
     """Gateways take turns through the minute, which evens out the work and halves what waits in memory."""
     return now_us + GATHER_US - (now_us + shard_of(gateway_id) * GATHER_US // SHARD_COUNT) % GATHER_US
-
-
-def _backlog_due_us(now_us: int, first: Frame) -> int:
-    """The monitor may yet take in what a short break held up, which then needs no review."""
-    return now_us + round(BACKLOG_KEPT_S * US_PER_S) * (now_us - first.time_us < RECENT_US)
 
 
 def _spans(frames: Iterable[Frame]) -> Iterator[gaps.Gap]:

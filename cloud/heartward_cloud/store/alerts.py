@@ -5,10 +5,10 @@ from enum import StrEnum, auto
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, select, tuple_
+from sqlalchemy import ColumnElement, Connection, select, text, tuple_
 
 from heartward_cloud.store.database import as_record, upsert
-from heartward_cloud.store.schema import alerts, patients
+from heartward_cloud.store.schema import ABOUT_NO_PATIENT, alerts, patients
 from heartward_shared.alerts import AlertKind, Priority
 
 
@@ -101,14 +101,11 @@ class AlertFilter(Struct, frozen=True, kw_only=True):
     before: tuple[int, str] | None = None
 
     def conditions(self) -> Iterable[ColumnElement[bool]]:
-        """The filter in SQL."""
+        """The filter in SQL, apart from its wards."""
         column = alerts.c
         for name in ("subject", "kind", "priority"):
             if (wanted := getattr(self, name)) is not None:
                 yield column[name] == wanted
-        if self.wards is not None:
-            on_wards = select(patients.c.id).where(patients.c.ward.in_(self.wards))
-            yield column.subject.in_(on_wards) | column.subject.contains(":")
         if self.active is not None:
             yield column.ended_us.is_(None) if self.active else column.ended_us.is_not(None)
         for name in ("acknowledged", "marked_false"):
@@ -139,6 +136,11 @@ def newest_versions(copies: Iterable[Alert]) -> dict[str, Alert]:
     return {alert.id: alert for alert in sorted(copies, key=lambda alert: alert.version)}
 
 
+def newest_first(found: Iterable[Alert]) -> list[Alert]:
+    """Sort alerts as they are listed."""
+    return sorted(found, key=lambda alert: (alert.raised_us, alert.id), reverse=True)
+
+
 def record(connection: Connection, changed: Iterable[Alert]) -> None:
     """Store alerts. A repeat or an older version changes nothing."""
     rows = [msgspec.to_builtins(alert) for _, alert in sorted(newest_versions(changed).items())]
@@ -160,7 +162,13 @@ def find(connection: Connection, alert_id: str) -> Alert | None:
 def search(connection: Connection, wanted: AlertFilter, limit: int | None = None) -> list[Alert]:
     """List alerts, most recently raised first."""
     query = select(alerts).where(*wanted.conditions()).order_by(alerts.c.raised_us.desc(), alerts.c.id.desc())
-    return [as_record(row, Alert) for row in connection.execute(query.limit(limit))]
+    parts = [query]
+    if wanted.wards is not None:
+        # Joined by OR, these would be planned as if they let half of all alerts through.
+        on_wards = select(patients.c.id).where(patients.c.ward.in_(wanted.wards))
+        parts = [query.where(alerts.c.subject.in_(on_wards)), query.where(text(ABOUT_NO_PATIENT))]
+    found = [as_record(row, Alert) for part in parts for row in connection.execute(part.limit(limit)).all()]
+    return newest_first(found)[:limit]
 
 
 def during(connection: Connection, start_us: int, end_us: int, subject: str | None = None) -> list[Alert]:

@@ -119,4 +119,4 @@ def read_summaries(
     query = select(middle_us, blocks.c.summary).where(
         _within(device_id, kinds, start_us, end_us), middle_us.between(start_us, end_us - 1)
     )
-    return [(time_us, decode_summary(summary)) for time_us, summary in connection.execute(query)]
+    return [(time_us, decode_summary(summary)) for time_us, summary in connection.execute(query).all()]

@@ -35,7 +35,7 @@ class Block(Struct, frozen=True):
     payload: bytes
 
 
-class Spread(Struct, frozen=True, array_like=True):
+class Spread(Struct, frozen=True, array_like=True, gc=False):
     """One measure over a block."""
 
     low: float

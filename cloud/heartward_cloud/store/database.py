@@ -23,6 +23,7 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from heartward_shared.errors import HeartwardError
 
@@ -32,6 +33,8 @@ SQL_OUTAGE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.T
 CONNECT_TIMEOUT_S = 2
 # Far above the longest write, which is a minute of every patient's samples.
 SQLITE_BUSY_TIMEOUT_S = 10
+# As for solid-state disks. PostgreSQL's own 4 has it read every recent alert rather than one kind's index.
+RANDOM_PAGE_COST = 1.1
 _MIGRATION_LOCK = int.from_bytes(b"heart")
 
 Record = TypeVar("Record")
@@ -144,6 +147,12 @@ def _postgres_engine(address: URL) -> Engine:
         connect_args={"connect_timeout": CONNECT_TIMEOUT_S, "tcp_user_timeout": CONNECT_TIMEOUT_S * 1000},
     )
     fail_fast(engine, CONNECT_TIMEOUT_S)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: DBAPIConnection, _record: object) -> None:
+        connection.cursor().execute(f"SET random_page_cost = {RANDOM_PAGE_COST}")
+        connection.commit()
+
     return engine
 
 

@@ -129,6 +129,7 @@ gaps = Table(
     Column("due_us", BigInteger, nullable=False, index=True),
 )
 
+ABOUT_NO_PATIENT = "subject LIKE '%:%'"
 alerts = Table(
     "alerts",
     metadata,
@@ -169,6 +170,7 @@ alerts = Table(
             ("active_alerts", "ended_us IS NULL"),
             ("unacknowledged_alerts", "acknowledged_us IS NULL"),
             ("false_alerts", "marked_false_us IS NOT NULL"),
+            ("site_alerts", ABOUT_NO_PATIENT),
         )
     ),
 )

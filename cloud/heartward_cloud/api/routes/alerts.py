@@ -168,7 +168,7 @@ def search_alerts(services: Services, wanted: AlertFilter, limit: int) -> list[A
         for alert in newest_versions([*stored, *fresh.values()]).values()
         if alert.id not in fresh or wanted.accepts(alert, wards.get(alert.subject))
     ]
-    return sorted(found, key=lambda alert: (alert.raised_us, alert.id), reverse=True)[:limit]
+    return alerts.newest_first(found)[:limit]
 
 
 def _visible(services: Services, user: User, alert_id: str) -> tuple[Alert, Patient | None]:
