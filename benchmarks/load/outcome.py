@@ -3,14 +3,12 @@
 from array import array
 from collections import defaultdict
 
-import msgspec
 import numpy as np
 from sqlalchemy import func, select, text
 
 from benchmarks.load.feed import BOOT
 from benchmarks.load.signals import PLANTS, RATE_HZ
-from heartward_cloud.buffer.contents import Analysis
-from heartward_cloud.buffer.streams import FIELD, SHARD_COUNT, START, shard_key
+from heartward_cloud.buffer.streams import SHARD_COUNT, START
 from heartward_cloud.store import alerts, blocks, codec, schema
 from heartward_cloud.store.assignments import FOREVER_US
 from heartward_shared.clock import US_PER_S
@@ -23,23 +21,20 @@ ONSET_TOLERANCE_S, DEADLINE_S = 5, 10
 class Lags:
     """From each ECG frame's publication until Redis held its analysis, which is when consoles can see it."""
 
-    def __init__(self, redis, wearers):
-        self._redis = redis
+    def __init__(self, buffer, wearers):
+        self._analyses = buffer.analyses
         self._published_s = {each.devices["ecg"]: each.published_s for each in wearers}
-        self._cursors = {shard_key(shard, "analyses").encode(): START for shard in range(SHARD_COUNT)}
-        self._decode = msgspec.msgpack.Decoder(Analysis).decode
+        self._cursors = dict.fromkeys(range(SHARD_COUNT), START)
         self.lags_s = array("f")
 
     def collect(self):
-        for key, entries in self._redis.xread(self._cursors):
-            self._cursors[key] = entries[-1][0]
-            for entry_id, fields in entries:
-                visible_s = int(entry_id.partition(b"-")[0]) / 1000
-                self.lags_s.extend(
-                    visible_s - published_s[seq]
-                    for device, _, seq in self._decode(fields[FIELD]).frames
-                    if (published_s := self._published_s.get(device))
-                )
+        for _, entry_id, analysis in self._analyses.read_with_ids(self._cursors, None):
+            visible_s = int(entry_id.partition(b"-")[0]) / 1000
+            self.lags_s.extend(
+                visible_s - published_s[seq]
+                for device, _, seq in analysis.frames
+                if (published_s := self._published_s.get(device))
+            )
 
 
 def percentile_s(lags_s, expected, percent):

@@ -26,8 +26,8 @@ OUTSIDE = ("postgres", "generator")
 class _Deployed(LocalSystem):
     """Starts each process afresh, as a container does. The demo's forks would share memory."""
 
-    def _start_cloud_process(self, name, *options):
-        os.environ.update(self._environment)
+    def start_cloud_process(self, name, *options):
+        os.environ.update(self.environment)
         del os.environ["HEARTWARD_UNWATCHED_AFTER_S"]  # The demo turns that alert off.
         self.start(name, "cloud", name, *options)
 

@@ -80,12 +80,16 @@ def run(data_dir, patients, seconds, backlog=False):
         late_ward = [(enrol_ward(services, "late", late, BACKLOG_S), late)] if backlog else []
         services.directory.publish()
         system.start_cloud()
-        system.start("retention", "cloud", "retention")
+        system.start_cloud_process("retention")
         with closing(Feed(wards + late_ward)) as feed:
             system.wait_until(lambda: system.workers_run() and feed.connected, "the cloud")
             system.start_watch()
             system.wait_until(system.workers_run, "the watch")
-            meter, lags, started_us = Meter(system, postgres), outcome.Lags(services.redis, wearers), now_us()
+            meter, lags, started_us = (
+                Meter(system, postgres),
+                outcome.Lags(services.buffer, wearers),
+                now_us(),
+            )
             feed.stream(feed.gateways[: len(wards)], seconds)
             catching_up = pool.submit(catch_up, services, feed.gateways[-1]) if backlog else None
             cpu_s, memory = watch(system, meter, lags, seconds)

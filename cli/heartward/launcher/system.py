@@ -86,15 +86,19 @@ class LocalSystem:
         """Run a `heartward` subcommand under a name."""
         self._add(name, partial(run_program, [sys.executable, "-P", "-m", "heartward", *arguments]))
 
+    def start_cloud_process(self, name: str, *options: str) -> None:
+        """Run `heartward cloud NAME`."""
+        self._add(name, partial(ForkedCommand, ["cloud", name, *options], self.environment))
+
     def start_broker(self) -> None:
         """Start the broker that gateways connect to."""
-        self._start_cloud_process("broker", f"--state-dir={self.folder / 'broker'}")
+        self.start_cloud_process("broker", f"--state-dir={self.folder / 'broker'}")
 
     def start_cloud(self) -> None:
         """Start the broker and the workers, all but the watch."""
         self.start_broker()
         for name in ROLES:
-            self._start_cloud_process(name)
+            self.start_cloud_process(name)
 
     def start_gateways(self, cloud_port: int | None = None) -> None:
         """Enrol and start the gateways, which dial the cloud's broker or else `cloud_port`."""
@@ -108,7 +112,7 @@ class LocalSystem:
 
     def start_watch(self) -> None:
         """Start the watch. Started any sooner than the senders, it would take their start for silence."""
-        self._start_cloud_process("watch")
+        self.start_cloud_process("watch")
 
     def workers_run(self, roles: Collection[str] = (*ROLES, "watch")) -> bool:
         """Whether each of these workers that has been started has made progress."""
@@ -183,7 +187,7 @@ class LocalSystem:
         lines = (f"export {name}={shlex.quote(value)}\n" for name, value in ours.items())
         write_private(self.folder / "env", "".join(lines).encode())
         # Whoever tries the demo with curl has no console open, and needs no alert to say so.
-        self._environment = {_UNWATCHED: os.environ.get(_UNWATCHED, "0")} | ours
+        self.environment = {_UNWATCHED: os.environ.get(_UNWATCHED, "0")} | ours
         return load_settings(**values)
 
     def _start_redis(self) -> None:
@@ -199,9 +203,6 @@ class LocalSystem:
         write_private(folder / "redis.conf", "\n".join(lines).encode())
         command: list[str | Path] = [find_program("redis-server"), folder / "redis.conf", "--dir", folder]
         self._add("redis", partial(run_program, command))
-
-    def _start_cloud_process(self, name: str, *options: str) -> None:
-        self._add(name, partial(ForkedCommand, ["cloud", name, *options], self._environment))
 
     def _add(self, name: str, spawn: Spawn) -> None:
         self.children[name] = Child(name, spawn, self.folder / "logs")

@@ -73,17 +73,21 @@ class Streams(Generic[Entry]):
 
     def read(self, cursors: dict[int, str], count: int | None = READ_COUNT) -> list[tuple[int, Entry]]:
         """Give what follows each shard's cursor, and move the cursors on."""
+        return [(shard, entry) for shard, _, entry in self.read_with_ids(cursors, count)]
+
+    def read_with_ids(self, cursors: dict[int, str], count: int | None) -> list[tuple[int, bytes, Entry]]:
+        """The same, with each entry's id, which begins with the millisecond of its adding."""
         shards = {shard_key(shard, self._name).encode(): shard for shard in cursors}
         groups = [[key] for key in shards] if is_cluster(self._redis) else [list(shards)]
         with self._redis.pipeline(transaction=False) as pipeline:
             for keys in filter(None, groups):
                 pipeline.xread({key: cursors[shards[key]] for key in keys}, count=count)
             replies = cast("list[list[tuple[bytes, RawEntries]]]", pipeline.execute())
-        found: list[tuple[int, Entry]] = []
+        found: list[tuple[int, bytes, Entry]] = []
         for key, entries in chain.from_iterable(replies):
             shard = shards[key]
             cursors[shard] = entries[-1][0].decode()
-            found += [(shard, self._decode(fields[FIELD])) for _, fields in entries]
+            found += [(shard, entry_id, self._decode(fields[FIELD])) for entry_id, fields in entries]
         return found
 
     def tail(self, shards: Iterable[int]) -> list[Entry]:

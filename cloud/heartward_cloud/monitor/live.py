@@ -10,13 +10,14 @@ from heartward_analysis.ecg import EcgAnalyser
 from heartward_analysis.model_folder import ModelSource
 from heartward_analysis.vitals import VitalLimits
 from heartward_cloud.alerts.episodes import Finding
-from heartward_cloud.buffer.contents import Analysis, DatedSummary, Delivery
+from heartward_cloud.buffer.contents import Analysis, DatedSummary
 from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.locks import ShardLocks
-from heartward_cloud.buffer.streams import BACKLOG_KEPT_S, RETENTION_S, id_before, is_behind, shard_of
+from heartward_cloud.buffer.streams import RETENTION_S, shard_of
 from heartward_cloud.models.package import ModelName
 from heartward_cloud.models.serving import Serving
-from heartward_cloud.monitor.ordering import Arrival, Ordering
+from heartward_cloud.monitor.intake import Intake
+from heartward_cloud.monitor.ordering import Arrival
 from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
 from heartward_cloud.services import Services
 from heartward_cloud.store.alerts import Alert, Source
@@ -26,7 +27,7 @@ from heartward_cloud.watch.workers import watch_the_watch
 from heartward_cloud.worker import Every, StalledError, Worker
 from heartward_shared.alerts import AlertKind
 from heartward_shared.clock import US_PER_S
-from heartward_shared.frames import EcgFrame, Frame, StatusFrame, UndatedFrame
+from heartward_shared.frames import EcgFrame, Frame
 from heartward_shared.sender import LIVE_WINDOW_S
 
 logger = logging.getLogger(__name__)
@@ -37,10 +38,6 @@ RECONCILE_INTERVAL_S = 2.0
 SUMMARY_INTERVAL_S = 10.0
 # A hundredth of a second's work, which is all that summaries can delay an alert.
 SUMMARIES_PER_STEP = 100
-# About 4 s of work, so that a new monitor is live again within 10 s however many patients it has.
-WARM_UP_PATIENT_S = 40_000
-# Enough to find the beats and a lethal rhythm. What came before, and was never analysed, goes to review.
-MIN_WARM_UP_S = 10.0
 # A stream that has been quiet for longer than a gateway failover is finished if that raises an alert.
 QUIET_US = 10 * US_PER_S
 # Otherwise it is kept for as long as its sender may come back with all that is missing.
@@ -64,16 +61,14 @@ class LiveMonitor(Worker):
         self._tracker = self._new_tracker()
         self._barred_until_us: dict[str, int] = {}
         self._locks = ShardLocks(services.redis, services.shards)
-        self._cursors: dict[int, str] = {}
-        self._backlog_cursors: dict[int, str] = {}
-        self._were_waiting: Collection[str] = ()
-        self._ordering = Ordering()
+        self._intake = Intake(services)
         self._ecg_arrived_us: dict[str, int] = {}
         self._quiet_checked_us = 0
         self._cut_short: set[str] = set()
         self._revision: int | None = None
         self._unsummarised: list[str] = []
-        # Kept until Redis has them, so that an outage loses none.
+        # Kept until Redis has answered, so that an outage loses none.
+        self._arrivals: list[Arrival] = []
         self._changes: deque[tuple[str, Finding | Recovery]] = deque()
         self._analyses: defaultdict[int, Analysis] = defaultdict(Analysis)
         self._relock = Every(services.clock, LOCK_INTERVAL_S)
@@ -89,22 +84,27 @@ class LiveMonitor(Worker):
             self._take_shards(directory, self._locks.hold())
         if directory.revision != self._revision:
             self._follow_directory(directory)
-        cursors, read_us = dict(self._cursors), self.services.clock()
-        entries = self.services.buffer.live.read(cursors)
-        arrivals, backlog = _arrivals(directory, entries), _arrivals(directory, self._read_backlog())
-        self._follow(
-            directory, {each.patient_id for each in arrivals + backlog} - self._tracker.tracks.keys()
-        )
-        self._cursors = cursors
-        self._publish(directory, self._analyse(self._in_order(directory, arrivals, backlog)))
-        behind = is_behind(entries)
+        read_us = self.services.clock()
+        measured, others, behind = self._intake.read(directory)
+        for arrival in others:
+            self._note_analysed(arrival)
+        # A patient may have been discharged, or their shard lost, while frames waited.
+        shards = self._intake.shards
+        self._arrivals = [
+            each
+            for each in self._arrivals + measured
+            if each.shard in shards and each.patient_id in directory.patients
+        ]
+        self._follow(directory, {each.patient_id for each in self._arrivals} - self._tracker.tracks.keys())
+        arrivals, self._arrivals = self._arrivals, []
+        self._publish(directory, self._analyse(arrivals))
         if not behind and self._reconcile.due():
             self._end_idle_streams(read_us)
             self._agree_with_board(directory)
             watch_the_watch(self.services)
         if not behind:
             self._publish_summaries()
-        if len(self._cursors) < len(self.services.shards):
+        if len(shards) < len(self.services.shards):
             raise StalledError("another monitor still holds some of these shards")
         return behind
 
@@ -113,48 +113,10 @@ class LiveMonitor(Worker):
         self._locks.release()
 
     def _take_shards(self, directory: Directory, held: set[int]) -> None:
-        if lost := self._cursors.keys() - held:
-            for patient_id in [each for each in self._tracker.tracks if shard_of(each) in lost]:
+        if held != self._intake.shards:
+            for patient_id in [each for each in self._tracker.tracks if shard_of(each) not in held]:
                 self._tracker.forget(patient_id)
-                for assignment in directory.worn_by(patient_id):
-                    self._ordering.forget(assignment.device_id)
-        if held != self._cursors.keys():
-            start = self._warm_up_start(directory)
-            self._cursors = {shard: self._cursors.get(shard, start) for shard in held}
-
-    def _warm_up_s(self, directory: Directory) -> float:
-        patient_count = max(1, len(directory.patients) / self.services.settings.worker_count)
-        return max(MIN_WARM_UP_S, WARM_UP_PATIENT_S / patient_count)
-
-    def _warm_up_start(self, directory: Directory) -> str:
-        return id_before(self.services.redis, self._warm_up_s(directory))
-
-    def _read_backlog(self) -> list[tuple[int, list[Delivery]]]:
-        """Read the shards in which ECG has been waiting, from shortly before the newest wait began."""
-        waiting = self._ordering.waiting()
-        fresh = {shard for device, shard in waiting.items() if device not in self._were_waiting}
-        start = id_before(self.services.redis, BACKLOG_KEPT_S) if fresh else ""
-        self._backlog_cursors = {
-            shard: start if shard in fresh else self._backlog_cursors[shard] for shard in waiting.values()
-        }
-        self._were_waiting = waiting
-        return self.services.buffer.backlog.read(self._backlog_cursors) if waiting else []
-
-    def _in_order(
-        self, directory: Directory, arrivals: list[Arrival], backlog: list[Arrival]
-    ) -> list[Arrival]:
-        now_us, measured = self.services.clock(), []
-        for arrival in sorted(arrivals, key=lambda arrival: arrival.frame.time_us):
-            # These hold nothing to analyse, and may bear the node's boot and time instead of the stream's.
-            if isinstance(arrival.frame, StatusFrame | UndatedFrame):
-                self._note_analysed(arrival)
-            else:
-                measured.append(arrival)
-        longest_hole_s = min(RETENTION_S, self._warm_up_s(directory) - LIVE_WINDOW_S)
-        ready = self._ordering.take(measured, now_us, round(longest_hole_s * US_PER_S))
-        # A device may have been moved, or its patient discharged, while its frames waited.
-        waited = self._ordering.fill(backlog, now_us)
-        return ready + [each for each in waited if each.patient_id in self._tracker.tracks]
+            self._intake.use(directory, held)
 
     def _note_analysed(self, arrival: Arrival) -> None:
         frame = arrival.frame
@@ -198,8 +160,8 @@ class LiveMonitor(Worker):
         self._tracker = self._new_tracker()
         self._analyses.clear()
         if culprits:
-            self._ordering = Ordering()
-            self._cursors = dict.fromkeys(self._cursors, self._warm_up_start(self.services.directory.get()))
+            shards, self._intake = self._intake.shards, Intake(self.services)
+            self._intake.use(self.services.directory.get(), shards)
         return Outcome()
 
     def _new_tracker(self) -> Tracker:
@@ -309,16 +271,6 @@ class LiveMonitor(Worker):
         self.services.buffer.summaries.put(
             {each: DatedSummary(*dated) for each, dated in summaries.items() if dated}
         )
-
-
-def _arrivals(directory: Directory, entries: list[tuple[int, list[Delivery]]]) -> list[Arrival]:
-    return [
-        Arrival(shard, patient_id, frame)
-        for shard, deliveries in entries
-        for delivery in deliveries
-        for frame in delivery.frames
-        if (patient_id := directory.wearer(frame.device, frame.time_us)) and shard_of(patient_id) == shard
-    ]
 
 
 def _monitored_kinds(alerts: Collection[Alert]) -> set[AlertKind]:

@@ -8,14 +8,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from heartward_cloud.alerts.episodes import LATE_AFTER_US
+from heartward_cloud.buffer.streams import BACKLOG_KEPT_S
 from heartward_cloud.monitor.tracker import MAX_TIME_STEP_US
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame, Frame
+from heartward_shared.sender import LIVE_WINDOW_S
 
 # A sender's backlog follows its first live frames within a second. Asystole still alerts in time after this.
 WAIT_US = 2 * US_PER_S
 # A device that has sent no more frames than this has no past worth waiting for.
 NEW_STREAM_FRAMES = 30
+# A first frame that is older than this was not resent just now, and so has no backlog close behind it.
+RESENT_US = round((LIVE_WINDOW_S + BACKLOG_KEPT_S) * US_PER_S)
 
 
 class Arrival(NamedTuple):
@@ -130,8 +134,7 @@ def _joins(earlier: Frame, later: Frame) -> bool:
 
 def _follows_hole(last: EcgFrame | None, frame: EcgFrame, now_us: int, longest_hole_us: int) -> bool:
     if last is None:
-        # An old frame is the start of a new monitor's warm-up, which has past enough.
-        return frame.seq > NEW_STREAM_FRAMES and now_us - frame.time_us < LATE_AFTER_US
+        return longest_hole_us > 0 and frame.seq > NEW_STREAM_FRAMES and now_us - frame.end_us < RESENT_US
     return (
         frame.boot == last.boot and not _joins(last, frame) and frame.time_us - last.end_us <= longest_hole_us
     )
