@@ -3,13 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test chaos compose-check lint train-tools constraints
+.PHONY: demo test chaos compose-check lint train-tools all-tools constraints
 
 demo: $(VENV)/.has-base
 	@exec $(BIN)/heartward demo $(ARGS)
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 chaos: $(VENV)/.has-test
 	$(BIN)/python -m tests.chaos $(ARGS)
@@ -25,6 +25,9 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint train-tools
 	$(BIN)/mypy
 
 train-tools: $(VENV)/.has-train
+
+all-tools: $(VENV)/.has-test,lint,train
+	@touch $(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-train
 
 constraints: | $(BIN)/pip
 	$(BIN)/pip install --quiet uv

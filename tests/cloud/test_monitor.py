@@ -145,7 +145,7 @@ def test_an_episode_in_a_gap_that_is_filled_later_is_one_late_alert(either_cloud
 
 
 @pytest.mark.parametrize("missed_s", [range(50, 75), range(50, 51), range(0)])
-def test_a_short_break_changes_no_beat_and_delays_no_alert(cloud, counts, missed_s):
+def test_a_short_break_changes_no_beat_and_needs_no_review(cloud, counts, missed_s):
     bed, monitor, archiver = Bed(cloud, counts), LiveMonitor(cloud.services), Archiver(cloud.services)
     bed.play(0, 50, monitor, archiver)
     for _ in range(20):
@@ -161,6 +161,7 @@ def test_a_short_break_changes_no_beat_and_delays_no_alert(cloud, counts, missed
     bed.play(90, 120, monitor, archiver)
     settle(cloud, monitor, archiver)
     assert bed.beats()[0] == pytest.approx(analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s.tolist(), abs=1e-5)
+    assert not Reviewer(cloud.services).step()
 
 
 def test_an_alert_in_a_streams_very_last_seconds_does_not_wait_for_more(cloud, counts):

@@ -20,6 +20,8 @@ MARGIN_BPM = 5.0
 RECOVERY_S = 10.0
 # Intervals older than a break of this length no longer describe the heart.
 STALE_S = 6.0
+# Far below any interval, and far above the error of subtracting two times.
+ROUNDING_S = 0.001
 
 _KINDS = frozenset({Kind.EXTREME_BRADYCARDIA, Kind.BRADYCARDIA, Kind.TACHYCARDIA, Kind.EXTREME_TACHYCARDIA})
 
@@ -34,12 +36,14 @@ def _breach(rate_bpm: float, limit_bpm: float) -> str:
 class Rates:
     """Follows the intervals that can be trusted."""
 
-    __slots__ = ("_conditions", "_intervals_s", "_times_s", "limits", "rate_bpm")
+    __slots__ = ("_conditions", "_intervals_s", "_times_s", "_unbroken", "limits", "rate_bpm")
 
     def __init__(self, conditions: Conditions, limits: EcgLimits) -> None:
         self._conditions, self.limits = conditions, limits
         self._intervals_s: list[float] = []
         self._times_s: list[float] = []
+        # How many of the newest intervals follow each other with nothing left out.
+        self._unbroken = 0
         self.rate_bpm: float | None = None
 
     def current_bpm(self, at_s: float) -> float | None:
@@ -62,8 +66,10 @@ class Rates:
             self._conditions,
             self.limits,
         )
-        if times_s and time_s - interval_s - times_s[-1] > STALE_S:
+        break_s = time_s - interval_s - times_s[-1] if times_s else 0.0
+        if break_s > STALE_S:
             self.restart()
+        self._unbroken = 1 if break_s > ROUNDING_S else self._unbroken + 1
         intervals_s.append(interval_s)
         times_s.append(time_s)
         if len(times_s) > FAST_INTERVALS:
@@ -87,7 +93,10 @@ class Rates:
         slow_s = 60 / limits.extreme_bradycardia_bpm
         for count in range(2, min(SLOW_INTERVALS, len(intervals_s)) + 1):
             run_s = sorted(intervals_s[-count:])
-            if count < SLOW_INTERVALS:
+            if count > self._unbroken:
+                # Faster beats may lie between these, so they count only if all four are slow.
+                slow = count == SLOW_INTERVALS and run_s[0] > slow_s
+            elif count < SLOW_INTERVALS:
                 slow = run_s[0] > slow_s and sum(run_s) > SLOW_RUN_S
             else:
                 slow = sum(run_s) > count * slow_s and run_s[1] > SLOW_MIDDLE_SHARE * slow_s

@@ -1,12 +1,13 @@
 """Gathers frames into blocks, commits them, and only then issues receipts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 from sqlalchemy import Connection
 
+from heartward_cloud.archive.referrals import Referrals
 from heartward_cloud.buffer.client import REDIS_OUTAGE
 from heartward_cloud.buffer.contents import Delivery
 from heartward_cloud.buffer.streams import (
@@ -19,14 +20,14 @@ from heartward_cloud.buffer.streams import (
     shard_of,
 )
 from heartward_cloud.services import Services
-from heartward_cloud.store import blocks, codec, gaps, set_aside
+from heartward_cloud.store import blocks, codec, set_aside
 from heartward_cloud.store.blocks import Boot
 from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_cloud.store.set_aside import SetAside
 from heartward_cloud.telemetry.metrics import FRAMES_COMMITTED
 from heartward_cloud.worker import CAN_WAIT_NICENESS, Every, Worker
 from heartward_shared.clock import US_PER_S
-from heartward_shared.frames import EcgFrame, Frame, StatusFrame, UndatedFrame
+from heartward_shared.frames import Frame
 from heartward_shared.messages import Receipt, Receipts
 from heartward_shared.wire import receipts_for
 
@@ -69,6 +70,7 @@ class Archiver(Worker):
         self._beats: defaultdict[str, list[codec.Beats]] = defaultdict(list)
         self._set_aside: list[SetAside] = []
         self._refused: defaultdict[str, list[Receipt]] = defaultdict(list)
+        self._referrals = Referrals(services)
         self._sql_failed = False
         self._partition = Every(services.clock, PARTITION_INTERVAL_S)
         self._trim = Every(services.clock, TRIM_INTERVAL_S)
@@ -137,6 +139,7 @@ class Archiver(Worker):
                     self._refused[delivery.gateway_id] += delivery.refused
 
     def _commit_due(self, now_us: int) -> None:
+        self._referrals.withdraw(self._analysed)
         for piles in (self._live, self._backlog):
             due = [boot for boot, pile in piles.items() if pile.due_us <= now_us]
             for first in range(0, len(due), MAX_BOOTS_PER_COMMIT):
@@ -189,16 +192,16 @@ class Archiver(Worker):
     def _store(self, connection: Connection, ready: dict[Boot, list[Frame]]) -> None:
         ledger = blocks.lock_ledger(connection, ready.keys())
         packed: list[codec.Block] = []
-        unseen: list[gaps.Gap] = []
+        unseen: list[Frame] = []
         for boot, frames in ready.items():
             new = [frame for frame in frames if frame.seq not in ledger[boot]]
             for frame in new:
                 ledger[boot].add(frame.seq)
             packed += codec.pack_frames(new)
-            unseen += _spans(frame for frame in new if frame.seq not in self._analysed[boot])
+            unseen += [frame for frame in new if frame.seq not in self._analysed[boot]]
         blocks.add(connection, packed)
         blocks.save_ledger(connection, ledger)
-        gaps.add(connection, self.services.clock(), unseen)
+        self._referrals.refer(connection, unseen)
 
     def _store_beats(self, connection: Connection, devices: Iterable[str]) -> None:
         blocks.add(
@@ -230,20 +233,3 @@ class Archiver(Worker):
 def _next_turn_us(now_us: int, gateway_id: str) -> int:
     """Gateways take turns through the minute, which evens out the work and halves what waits in memory."""
     return now_us + GATHER_US - (now_us + shard_of(gateway_id) * GATHER_US // SHARD_COUNT) % GATHER_US
-
-
-def _spans(frames: Iterable[Frame]) -> Iterator[gaps.Gap]:
-    """Cover frames with as few gaps as leave no long stretch inside that is not theirs."""
-    span: gaps.Gap | None = None
-    for frame in frames:
-        if isinstance(frame, StatusFrame | UndatedFrame):
-            continue
-        end_us = frame.end_us if isinstance(frame, EcgFrame) else frame.time_us + 1
-        if span is not None and span.start_us <= frame.time_us <= span.end_us + ANALYSIS_WAIT_US:
-            span = gaps.Gap(frame.device, span.start_us, max(span.end_us, end_us))
-            continue
-        if span is not None:
-            yield span
-        span = gaps.Gap(frame.device, frame.time_us, end_us)
-    if span is not None:
-        yield span

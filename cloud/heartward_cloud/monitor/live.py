@@ -17,7 +17,7 @@ from heartward_cloud.buffer.streams import RETENTION_S, shard_of
 from heartward_cloud.models.package import ModelName
 from heartward_cloud.models.serving import Serving
 from heartward_cloud.monitor.intake import Intake
-from heartward_cloud.monitor.ordering import Arrival
+from heartward_cloud.monitor.ordering import NEW_STREAM_FRAMES, Arrival
 from heartward_cloud.monitor.tracker import Outcome, Recovery, Tracker, rate_source
 from heartward_cloud.services import Services
 from heartward_cloud.store.alerts import Alert, Source
@@ -64,7 +64,6 @@ class LiveMonitor(Worker):
         self._intake = Intake(services)
         self._ecg_arrived_us: dict[str, int] = {}
         self._quiet_checked_us = 0
-        self._cut_short: set[str] = set()
         self._revision: int | None = None
         self._unsummarised: list[str] = []
         # Kept until Redis has answered, so that an outage loses none.
@@ -187,9 +186,8 @@ class LiveMonitor(Worker):
                 if now_us < self._barred_until_us.get(patient_id, 0):
                     continue
                 self._ecg_arrived_us[patient_id] = now_us
-                # Left for review, which then goes over the cold start.
-                resumed = patient_id in self._cut_short
-                self._cut_short.discard(patient_id)
+                # Left unseen, so that review goes over the cold start with the signal before it.
+                resumed = frame.seq > NEW_STREAM_FRAMES and self._tracker.tracks[patient_id].stream is None
             if self._tracker.feed(patient_id, frame) and not resumed:
                 self._note_analysed(arrival)
 
@@ -236,10 +234,8 @@ class LiveMonitor(Worker):
                 del self._ecg_arrived_us[patient_id]
             elif now_us - arrived_us > ENDED_US:
                 del self._ecg_arrived_us[patient_id]
-                self._cut_short.discard(patient_id)
                 self._tracker.end_ecg(patient_id)
             elif checked_us <= arrived_us + QUIET_US < now_us and self._tracker.would_alert(patient_id):
-                self._cut_short.add(patient_id)
                 self._tracker.end_ecg(patient_id)
         self._publish(self.services.directory.get(), self._tracker.step())
 

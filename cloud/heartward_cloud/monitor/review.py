@@ -64,9 +64,10 @@ class Reviewer(Worker):
             # Readings cost next to nothing to go over again, and each would otherwise be a span of its own.
             start_us, end_us = _first_span(claimed, COLD_START_US if device.kind == "ecg" else MAX_SPAN_US)
             worn = search(connection, device_id=claimed[0].device_id, start_us=start_us, end_us=end_us)
+        kinds = ["ecg", *VITAL_KINDS] if any(gap.has_ecg for gap in claimed) else VITAL_KINDS
         try:
             for assignment in worn:
-                self._review(assignment, *assignment.clip(start_us, end_us))
+                self._review(assignment, kinds, *assignment.clip(start_us, end_us))
         except OUTAGE:
             raise
         except Exception:
@@ -79,11 +80,9 @@ class Reviewer(Worker):
             gaps.finish(connection, self.services.clock(), claimed, end_us)
         return True
 
-    def _review(self, assignment: Assignment, start_us: int, end_us: int) -> None:
+    def _review(self, assignment: Assignment, kinds: Sequence[str], start_us: int, end_us: int) -> None:
         history = History(self.services, assignment.patient_id)
-        frames = history.frames(
-            ["ecg", *VITAL_KINDS], start_us - WARM_UP_US, end_us + RUN_ON_US, [assignment]
-        )
+        frames = history.frames(kinds, start_us - WARM_UP_US, end_us + RUN_ON_US, [assignment])
         if not frames:
             return
         # Made on first need, since most of the time there is no gap.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, tuple_, update
 
 from heartward_cloud.store.database import as_record
 from heartward_cloud.store.schema import gaps
@@ -18,11 +18,12 @@ MAX_CLAIM = 2000
 
 
 class Gap(Struct, frozen=True):
-    """A span of one device's samples that awaits analysis."""
+    """A span of one device's samples that awaits analysis: its readings and, if `has_ecg`, its ECG."""
 
     device_id: str
     start_us: int
     end_us: int
+    has_ecg: bool = True
     id: int = 0
 
 
@@ -33,12 +34,22 @@ def add(connection: Connection, now_us: int, new: Iterable[Gap]) -> None:
             "device_id": gap.device_id,
             "start_us": gap.start_us,
             "end_us": gap.end_us,
+            "has_ecg": gap.has_ecg,
             "due_us": now_us + SETTLE_US,
         }
         for gap in new
     ]
     if rows:
         connection.execute(insert(gaps), rows)
+
+
+def withdraw(connection: Connection, needless: Iterable[Gap]) -> None:
+    """Take back spans that `add` was given."""
+    named = tuple_(gaps.c.device_id, gaps.c.start_us, gaps.c.end_us, gaps.c.has_ecg)
+    for gap in needless:
+        connection.execute(
+            delete(gaps).where(named == (gap.device_id, gap.start_us, gap.end_us, gap.has_ecg))
+        )
 
 
 def any_due(connection: Connection, now_us: int) -> bool:

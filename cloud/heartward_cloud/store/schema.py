@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     text,
+    true,
 )
 
 metadata = MetaData()
@@ -127,6 +128,7 @@ gaps = Table(
     Column("start_us", BigInteger, nullable=False),
     Column("end_us", BigInteger, nullable=False),
     Column("due_us", BigInteger, nullable=False, index=True),
+    Column("has_ecg", Boolean, nullable=False, server_default=true()),
 )
 
 ABOUT_NO_PATIENT = "subject LIKE '%:%'"

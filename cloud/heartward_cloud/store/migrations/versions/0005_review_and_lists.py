@@ -1,4 +1,4 @@
-"""An index of the alerts that are about no patient, which every ward's list includes."""
+"""Gaps say whether they hold ECG, and the alerts about no patient, which every ward lists, get an index."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
-    """Create it."""
+    """Add them."""
+    op.add_column("gaps", sa.Column("has_ecg", sa.Boolean(), nullable=False, server_default=sa.true()))
     which = sa.text("subject LIKE '%:%'")
     op.create_index("site_alerts", "alerts", ["raised_us", "id"], postgresql_where=which, sqlite_where=which)
