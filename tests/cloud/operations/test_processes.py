@@ -16,7 +16,7 @@ from sqlalchemy import text
 from heartward_cloud.alerts.episodes import Finding
 from heartward_cloud.services import Services
 from heartward_cloud.settings import Settings
-from heartward_cloud.store import alerts, patients
+from heartward_cloud.store import alerts, gaps, patients
 from heartward_cloud.store.database import Database, upgrade
 from heartward_cloud.telemetry.progress import Progress
 from heartward_shared.alerts import AlertKind
@@ -177,6 +177,7 @@ def test_several_migrate_at_once_and_an_open_alert_outlasts_it(
         with old.database.write() as connection:
             upgrade(connection, "0001")
             patient = patients.admit(connection, old.clock(), "Ada")
+            connection.execute(text("INSERT INTO gaps VALUES (1, 'ecg', 2, 3, 0)"))
         finding = Finding.at(old.clock(), AlertKind.ASYSTOLE, alerts.Source.MONITOR, "No beat.")
         (alert,) = old.board.open(patient.id, finding)
         old.board.record()
@@ -194,6 +195,7 @@ def test_several_migrate_at_once_and_an_open_alert_outlasts_it(
         assert [each.id for each in new.board.open_alerts()[patient.id]] == [alert.id]
         with new.database.read() as connection:
             assert connection.scalar(text("SELECT count(*) FROM audit")) == 0
+            assert gaps.claim(connection, new.clock()) == [gaps.Gap("ecg", 2, 3, has_ecg=True, id=1)]
 
 
 def test_an_older_release_refuses_a_newer_database(tmp_path):
