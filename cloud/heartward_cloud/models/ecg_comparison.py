@@ -10,13 +10,15 @@ from heartward_analysis.model_folder import Model
 from heartward_cloud.alerts.episodes import Finding
 from heartward_cloud.history import SAME_BEAT_US, History
 from heartward_cloud.models.shadows import Comparison, Disagreement, Tally
-from heartward_cloud.monitor.review import RUN_ON_US, WARM_UP_US, analyse_stored, episodes_of
+from heartward_cloud.monitor.review import RUN_ON_US, analyse_stored, episodes_of
 from heartward_cloud.monitor.tracker import Outcome
 from heartward_cloud.services import Services
 from heartward_cloud.store.patients import Patient
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame
 
+# Enough to learn the usual beat. Both sides get the same, so it need not be as long as review's.
+WARM_UP_US = 120 * US_PER_S
 # A new shadow starts this far back, so that there is something to see at once. One that the ward outruns
 # skips to here, and so compares a sample of the signal.
 LOOK_BACK_US = 3600 * US_PER_S

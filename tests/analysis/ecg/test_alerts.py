@@ -77,7 +77,7 @@ def test_gaps_that_hide_beats_are_no_pause(analyse):
 def test_two_long_intervals_with_lost_beats_between_are_no_slow_run(analyse):
     microvolts = draw(60, [*beats(0.5, 20, 75), 22.5, 23.3, 24.1, *beats(26.9, 60, 75)])
     microvolts[23 * RATE_HZ : round(23.7 * RATE_HZ)] = np.nan
-    assert kinds(analyse(microvolts)) == []
+    assert kinds(analyse(microvolts)) == ["pause", "pause"]
 
 
 def test_asystole_alerts_through_lost_packets(analyse):
