@@ -14,7 +14,7 @@ from heartward_shared.clock import US_PER_S, to_us
 from heartward_shared.formats import read_recording
 from heartward_shared.frames import Spo2Frame
 from heartward_shared.messages import Lane
-from tests.support.cloud import ecg_frames
+from tests.support.cloud import ecg_frames, settle
 
 RATE_HZ = 360
 # Ten seconds without a beat, long enough to restart a monitor in the middle of.
@@ -61,14 +61,6 @@ class Bed:
 
 def near(seconds):
     return pytest.approx(seconds, abs=4)
-
-
-def settle(cloud, *workers):
-    for _ in range(4):
-        cloud.clock.advance(50)
-        for worker in workers:
-            while worker.step():
-                pass
 
 
 def test_the_live_path_finds_what_the_whole_file_analysis_does(cloud, data_dir):

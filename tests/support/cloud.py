@@ -62,6 +62,15 @@ def ecg_frames(device, counts, start_us, *, rate_hz=250.0, gain=5.0, boot=1, fir
     ]
 
 
+def settle(cloud, *workers):
+    """Let streams end, and their last blocks be committed and reviewed."""
+    for _ in range(4):
+        cloud.clock.advance(50)
+        for worker in workers:
+            while worker.step():
+                pass
+
+
 class Cloud:
     def __init__(self, database_url, redis_url, folder, clock=None, **settings):
         self.clock = clock or ManualClock()

@@ -49,6 +49,11 @@ class EcgAnalyser:
         """The version of each model in use, by name."""
         return {MODEL_NAME: self._model.version}
 
+    @property
+    def changing_model(self) -> bool:
+        """Whether a new model is still waiting for signal from some open stream."""
+        return self._warm_from is not None
+
     def change_model(self, model: Model) -> None:
         """Change to another model once it has seen `HAND_OVER_S` of each open stream beside this one.
 

@@ -229,10 +229,12 @@ class LiveMonitor(Worker):
 
     def _end_idle_streams(self, now_us: int) -> None:
         checked_us, self._quiet_checked_us = self._quiet_checked_us, now_us
+        # A new model waits for every open stream, and a rollback must not wait for a silent one.
+        ended_us = QUIET_US if self._tracker.analyser.changing_model else ENDED_US
         for patient_id, arrived_us in list(self._ecg_arrived_us.items()):
             if patient_id not in self._tracker.tracks:
                 del self._ecg_arrived_us[patient_id]
-            elif now_us - arrived_us > ENDED_US:
+            elif now_us - arrived_us > ended_us:
                 del self._ecg_arrived_us[patient_id]
                 self._tracker.end_ecg(patient_id)
             elif checked_us <= arrived_us + QUIET_US < now_us and self._tracker.would_alert(patient_id):

@@ -12,7 +12,7 @@ from heartward_cloud.models.shadowing import ShadowingReviewer
 from heartward_cloud.monitor.live import LiveMonitor
 from heartward_shared.clock import US_PER_S
 from tests.support.clinic import Bed, phantom_upload
-from tests.support.cloud import ecg_frames
+from tests.support.cloud import ecg_frames, settle
 from tests.support.drawn_ecg import beats, draw
 from tests.support.models import altered, biased_ecg, store, zipped
 from tests.support.waiting import wait_for
@@ -62,20 +62,14 @@ def until_worker(cloud, admin, worker, holds, name="ecg"):
     worker.step()
 
 
-def settle(cloud, *workers):
-    for _ in range(3):
-        cloud.clock.advance(30)
-        for worker in workers:
-            while worker.step():
-                pass
-
-
 def test_promotion_and_rollback_change_the_labels_and_lose_no_beat(either_cloud, tmp_path):
     ward = Ward(either_cloud)
     cloud, admin, installed = ward.cloud, ward.admin, shown(ward.admin)["serving"]
     added = admin.post("/models/ecg/versions", content=zipped(biased_ecg(tmp_path, "V", -100)))
     assert added.status_code == 201, added.text
     version = added.json()["version"]
+    cloud.admit("Falls silent", wearing={"silent": "ecg"})
+    cloud.deliver(ecg_frames("silent", draw(2, beats(0, 2, 60)) / 5, cloud.clock()))
     ward.play(20)
     assert shown(admin)["serving"] == installed
 
