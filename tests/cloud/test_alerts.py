@@ -85,21 +85,24 @@ def test_an_episode_that_ended_as_it_became_certain_is_not_raised_again_by_a_res
         ((550, 560), 150, [(400, 560)]),
         ((300, 310), 150, [(300, 450)]),
         ((550, 560), 190, [(400, 450), (550, 560)]),
-        ((300, 310), 190, [(300, 310), (400, 450)]),
+        ((300, 310), 190, [(300, 450)]),
         ((800, 810), 150, [(400, 450), (800, 810)]),
         ((10, 20), 150, [(10, 20), (400, 450)]),
     ],
 )
-def test_a_late_recurrence_joins_its_episode_unless_it_is_worse(late_s, rate_bpm, spans):
+def test_a_late_recurrence_joins_its_episode_and_is_never_hidden_if_worse(late_s, rate_bpm, spans):
     def racing(onset_s, ended_s, bpm):
         beats = (0, 60 * US_PER_S // bpm)
         return replace(finding(onset_s, ended_s), kind=AlertKind.EXTREME_TACHYCARDIA, beat_times_us=beats)
 
     record = Record()
     record.take(episodes.open_episode, "p", racing(400, 450, 150), 405 * US_PER_S)
+    record.take(lambda known: episodes.acknowledge(known[0], "nurse", 406 * US_PER_S))
     for _ in range(2):
         record.take(episodes.fill_in_episode, "p", racing(*late_s, rate_bpm), 10**12, recovered=True)
     assert record.spans() == spans
+    unanswered = [alert.rate_bpm for alert in record.by_id.values() if alert.acknowledged_us is None]
+    assert unanswered == pytest.approx([rate_bpm] * (rate_bpm > 150 or len(spans) > 1), abs=0.01)
 
 
 def test_an_episode_reviewed_in_two_parts_is_one_alert():

@@ -182,6 +182,19 @@ def test_an_arrest_ended_by_hand_comes_back_with_no_beat_lost(cloud, counts):
     assert bed.beats()[0] == pytest.approx(analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s.tolist(), abs=1e-5)
 
 
+def test_review_waits_for_a_backlog_that_is_still_landing_but_not_for_ever(cloud, counts):
+    bed, archiver, reviewer = Bed(cloud, counts), Archiver(cloud.services), Reviewer(cloud.services)
+    cloud.clock.advance(1000)
+    reviewed = []
+    for first in range(0, 120, 4):
+        cloud.deliver(bed.frames[first : first + 4], Lane.BACKLOG)
+        archiver.step()
+        reviewed.append(reviewer.step())
+        cloud.clock.advance(5)
+    assert reviewed.index(True) == 26
+    assert bed.arrests() == [(near(60), near(70), True)]
+
+
 def test_a_device_moved_during_an_outage_alerts_for_whoever_wore_it(cloud, counts):
     bed, other = Bed(cloud, counts), cloud.admit("Ben")
     cloud.clock.advance(30)

@@ -180,12 +180,17 @@ def _joined_or_new(alerts: Sequence[Alert], subject: str, finding: Finding, now_
     after = next((alert for alert in same if alert.onset_us > finding.onset_us), None)
     if after is not None:
         sequel = structs.replace(finding, onset_us=after.onset_us, beat_times_us=after.beat_times_us)
-        # Whoever answered the later alert never saw this episode, so it must be no worse either.
-        if _recurs(new, sequel) and _recurs(structs.replace(after, ended_us=after.onset_us), finding):
-            recurred_us = after.recurred_us or after.onset_us
-            return revised(
-                after, onset_us=finding.onset_us, recurrences=after.recurrences + 1, recurred_us=recurred_us
-            )
+        if _recurs(new, sequel) and after.ended_by is None and after.marked_false_us is None:
+            joined = {
+                "onset_us": finding.onset_us,
+                "recurrences": after.recurrences + 1,
+                "recurred_us": after.recurred_us or after.onset_us,
+            }
+            if _recurs(structs.replace(after, ended_us=after.onset_us), finding):
+                return revised(after, **joined)
+            # Whoever answered the later alert never saw this, which is worse.
+            evidence = {"reason": new.reason, "beat_times_us": new.beat_times_us, "rate_bpm": new.rate_bpm}
+            return worsened(after, **joined, **evidence)
     return new
 
 

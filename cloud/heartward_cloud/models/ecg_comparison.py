@@ -10,7 +10,7 @@ from heartward_analysis.model_folder import Model
 from heartward_cloud.alerts.episodes import Finding
 from heartward_cloud.history import SAME_BEAT_US, History
 from heartward_cloud.models.shadows import Comparison, Disagreement, Tally
-from heartward_cloud.monitor.review import RUN_ON_US, analyse_stored, episodes_of
+from heartward_cloud.monitor.review import analyse_stored, episodes_of
 from heartward_cloud.monitor.tracker import Outcome
 from heartward_cloud.services import Services
 from heartward_cloud.store.patients import Patient
@@ -19,6 +19,8 @@ from heartward_shared.frames import EcgFrame
 
 # Enough to learn the usual beat. Both sides get the same, so it need not be as long as review's.
 WARM_UP_US = 120 * US_PER_S
+# Lets an episode that began at a span's very end become certain.
+RUN_ON_US = 30 * US_PER_S
 # A new shadow starts this far back, so that there is something to see at once. One that the ward outruns
 # skips to here, and so compares a sample of the signal.
 LOOK_BACK_US = 3600 * US_PER_S

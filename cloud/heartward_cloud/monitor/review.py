@@ -26,10 +26,12 @@ logger = logging.getLogger(__name__)
 
 # Past the minutes for which the analyser remembers beats' shapes, and a rate alert joins its episode.
 WARM_UP_US = 300 * US_PER_S
-# The live monitor starts cold after a gap, so this much after it counts as unseen too.
-COLD_START_US = 10 * US_PER_S
-# Lets an episode that began at the very end of a gap become certain.
-RUN_ON_US = 30 * US_PER_S
+# After a gap the live monitor's gain takes 32 s to settle, so this much counts as unseen too.
+COLD_START_US = 35 * US_PER_S
+# Lets an episode that began at the very end of that become certain.
+RUN_ON_US = COLD_START_US + 20 * US_PER_S
+# What becomes certain in the newest seconds of a live stream is the monitor's to raise.
+LIVE_EDGE_US = 5 * US_PER_S
 # Bounds the memory and time of one claim, whatever the gap's length.
 MAX_SPAN_US = 3600 * US_PER_S
 # ECG is fed in pieces this long, each giving one heart rate for the trend.
@@ -92,10 +94,14 @@ class Reviewer(Worker):
         last_us = frames[-1].end_us if isinstance(frames[-1], EcgFrame) else frames[-1].time_us
         seen = self.services.buffer.seen.get(assignment.device_id)
         went_on = seen is not None and seen.stamped_us > last_us
+        certain_by_us = max(end_us + LIVE_EDGE_US, last_us - LIVE_EDGE_US)
+        streaming = self.services.clock() - last_us < LIVE_EDGE_US
         found = [
             finding
             for finding in episodes_of(outcome)
-            if finding.onset_us < end_us + COLD_START_US and (finding.ended_us or end_us) > start_us
+            if finding.onset_us < end_us + COLD_START_US
+            and (finding.ended_us or end_us) > start_us
+            and not (streaming and finding.certain_us > certain_by_us)
         ]
         self._raise(assignment.patient_id, found, end_us, last_us if went_on else None)
         unseen = [

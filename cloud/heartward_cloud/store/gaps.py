@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, delete, insert, select, tuple_, update
+from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
 
 from heartward_cloud.store.database import as_record
 from heartward_cloud.store.schema import gaps
@@ -11,6 +11,8 @@ from heartward_shared.clock import US_PER_S
 
 # Lets the rest of a backlog land, and the live monitor see some signal after the gap.
 SETTLE_US = 8 * US_PER_S
+# A backlog that takes longer than this to land is analysed in parts, so that its alerts do not wait for days.
+MAX_POSTPONED_US = 120 * US_PER_S
 # Ten times what a claim takes to analyse. A dead worker's claim is taken over after this.
 LEASE_US = 20 * US_PER_S
 # About an hour for each of a gateway's devices, since a gap is usually one block.
@@ -58,9 +60,20 @@ def any_due(connection: Connection, now_us: int) -> bool:
 
 
 def claim(connection: Connection, now_us: int) -> list[Gap]:
-    """Lease the due gaps of the device that has waited longest, oldest signal first."""
-    due = gaps.c.due_us <= now_us
-    device_id = select(gaps.c.device_id).where(due).order_by(gaps.c.due_us).limit(1).scalar_subquery()
+    """Lease the due gaps of the device that has waited longest, oldest signal first.
+
+    A backlog that is still landing is left, so that what is found does not depend on how it was cut.
+    """
+    due, first_due_us = gaps.c.due_us <= now_us, func.min(gaps.c.due_us)
+    device_id = connection.scalar(
+        select(gaps.c.device_id)
+        .group_by(gaps.c.device_id)
+        .having((func.max(gaps.c.due_us) <= now_us) | (first_due_us <= now_us - MAX_POSTPONED_US))
+        .order_by(first_due_us)
+        .limit(1)
+    )
+    if device_id is None:
+        return []
     rows = connection.execute(
         select(gaps)
         .where(due, gaps.c.device_id == device_id)
