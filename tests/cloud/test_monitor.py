@@ -94,6 +94,32 @@ def test_a_monitor_restarted_in_an_episode_keeps_its_one_alert_and_ends_it(cloud
     assert np.diff(bed.beats()[0]).min() > 0.3
 
 
+def test_a_restart_that_fills_an_old_hole_does_not_keep_it_from_review(cloud, counts):
+    bed, first, archiver = Bed(cloud, counts), LiveMonitor(cloud.services), Archiver(cloud.services)
+    bed.play(0, 56, first)
+    bed.play(76, 100, first)
+    cloud.deliver(bed.frames[56:76])
+    first.close()
+    second = LiveMonitor(cloud.services)
+    bed.play(100, 120, second, archiver)
+    settle(cloud, second, archiver, Reviewer(cloud.services))
+    assert bed.arrests() == [(near(60), near(70), True)]
+
+
+def test_ending_one_alert_leaves_anothers_recovery_to_take_its_time(cloud):
+    patient, monitor = cloud.admit(wearing={"ox": "spo2"}), LiveMonitor(cloud.services)
+    for seq in range(60):
+        cloud.clock.advance(1)
+        cloud.deliver([Spo2Frame("ox", 1, seq, cloud.clock(), 98 if 36 <= seq < 50 else 70, 170)])
+        monitor.step()
+        if seq == 35:
+            (racing,) = cloud.alerts(kind="extreme_tachycardia")
+            cloud.api.post(f"/alerts/{racing['id']}/end").raise_for_status()
+    assert [each["ended_at"] for each in cloud.alerts(patient_id=patient, kind="severe_desaturation")] == [
+        None
+    ]
+
+
 def test_silence_leaves_an_alert_active(cloud, counts):
     bed, monitor = Bed(cloud, counts), LiveMonitor(cloud.services)
     bed.play(40, 68, monitor)

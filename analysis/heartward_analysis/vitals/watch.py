@@ -40,14 +40,19 @@ class _Sign:
     __slots__ = ("_episodes", "_last_s", "_ranges", "_run", "_vital")
 
     def __init__(self, vital: Vital, active: Collection[AlertKind]) -> None:
-        self._episodes = {
-            rule.kind: _Episode(-math.inf, -math.inf, active=True)
-            for rule in vital.rules
-            if rule.kind in active
-        }
+        self._episodes: dict[AlertKind, _Episode] = {}
         self._last_s = -math.inf
         self._run = 0
         self.use(vital)
+        self.set_active(active)
+
+    def set_active(self, active: Collection[AlertKind]) -> None:
+        for rule in self._vital.rules:
+            episode = self._episodes.get(rule.kind)
+            if rule.kind in active:
+                self._episodes.setdefault(rule.kind, _Episode(-math.inf, -math.inf)).active = True
+            elif episode is not None and episode.active:
+                episode.active, episode.onset_s, episode.breached_s = False, self._last_s, rule.delay_s
 
     def use(self, vital: Vital) -> None:
         self._vital = vital
@@ -144,6 +149,11 @@ class VitalsWatch:
         """Judge the next readings, and the recovery of open alerts, by new limits."""
         for sign, vital in zip(self._signs, vitals_for(limits), strict=True):
             sign.use(vital)
+
+    def set_active(self, active: Collection[AlertKind]) -> None:
+        """Take these as the open alerts. One that is left out is raised again by the next breach."""
+        for sign in self._signs:
+            sign.set_active(active)
 
     def observe(self, frame: VitalFrame) -> list[AlertChange]:
         """Take the next reading, and tell which alerts it raises or ends."""

@@ -188,6 +188,8 @@ def _joined_or_new(alerts: Sequence[Alert], subject: str, finding: Finding, now_
             }
             if _recurs(structs.replace(after, ended_us=after.onset_us), finding):
                 return revised(after, **joined)
+            if after.acknowledged_by == KNOWN_AF or new.acknowledged_by == KNOWN_AF:
+                return new
             # Whoever answered the later alert never saw this, which is worse.
             evidence = {"reason": new.reason, "beat_times_us": new.beat_times_us, "rate_bpm": new.rate_bpm}
             return worsened(after, **joined, **evidence)

@@ -9,7 +9,7 @@ from heartward_cloud.buffer.streams import BACKLOG_KEPT_S, RETENTION_S, id_befor
 from heartward_cloud.monitor.ordering import Arrival, Ordering
 from heartward_cloud.services import Services
 from heartward_shared.clock import US_PER_S
-from heartward_shared.frames import StatusFrame, UndatedFrame
+from heartward_shared.frames import Frame, StatusFrame, UndatedFrame
 from heartward_shared.sender import LIVE_WINDOW_S
 
 # About 4 s of work, so that a monitor is live again within 10 s however many patients it has.
@@ -34,7 +34,8 @@ class Intake:
         self._cursors: dict[int, str] = {}
         self._backlog_cursors: dict[int, str] = {}
         self._ordering = Ordering()
-        self._were_waiting: Collection[str] = ()
+        self._were_waiting: dict[str, int] = {}
+        self._passed_seqs: dict[tuple[str, int], int] = {}
 
     @property
     def shards(self) -> set[int]:
@@ -44,6 +45,10 @@ class Intake:
     def use(self, directory: Directory, shards: Collection[int]) -> None:
         """Read these shards from now on."""
         start = id_before(self._services.redis, self._catch_up_s(directory))
+        gained = dict.fromkeys(set(shards) - self.shards, start)
+        for _, analysis in self._services.buffer.analyses.read(gained, None):
+            for device, boot, seq in analysis.frames:
+                self._passed_seqs[device, boot] = max(seq, self._passed_seqs.get((device, boot), 0))
         lost = self.shards.difference(shards)
         for patient_id in (each for each in directory.patients if shard_of(each) in lost):
             for assignment in directory.worn_by(patient_id):
@@ -65,6 +70,10 @@ class Intake:
         ready = self._ordering.take(measured, now_us, round(longest_hole_s * US_PER_S))
         return Batch(ready + self._ordering.fill(backlog, now_us), others, is_behind(entries))
 
+    def was_passed(self, frame: Frame) -> bool:
+        """Whether the monitor before this one got past a frame, and so analysed it or left it to review."""
+        return frame.seq <= self._passed_seqs.get((frame.device, frame.boot), -1)
+
     def _catch_up_s(self, directory: Directory) -> float:
         patient_count = max(1, len(directory.patients) / self._services.settings.worker_count)
         return max(MIN_CATCH_UP_S, CATCH_UP_PATIENT_S / patient_count)
@@ -72,7 +81,7 @@ class Intake:
     def _read_backlog(self) -> list[tuple[int, list[Delivery]]]:
         """Read the shards in which ECG is waiting, from shortly before the newest wait began."""
         waiting = self._ordering.waiting()
-        fresh = {shard for device, shard in waiting.items() if device not in self._were_waiting}
+        fresh = {shard for device, shard in waiting.items() if self._were_waiting.get(device) != shard}
         start = id_before(self._services.redis, BACKLOG_KEPT_S) if fresh else ""
         self._backlog_cursors = {
             shard: start if shard in fresh else self._backlog_cursors[shard] for shard in waiting.values()

@@ -135,14 +135,10 @@ class LiveMonitor(Worker):
             return
         self._send_changes(directory)
         open_alerts = self.services.board.open_for(list(patient_ids))
-        rhythms = self.services.buffer.rhythms.some(list(patient_ids))
         for patient_id in patient_ids:
             limits = VitalLimits(**directory.patients[patient_id].limits)
             active = _monitored_kinds(open_alerts.get(patient_id, ()))
-            told_until_us = rhythms[patient_id].time_us if patient_id in rhythms else 0
-            self._tracker.follow(
-                patient_id, limits, _rate_source(directory, patient_id), active, told_until_us
-            )
+            self._tracker.follow(patient_id, limits, _rate_source(directory, patient_id), active)
 
     def _analyse(self, arrivals: list[Arrival]) -> Outcome:
         self._feed(arrivals)
@@ -188,7 +184,8 @@ class LiveMonitor(Worker):
                 self._ecg_arrived_us[patient_id] = now_us
                 # Left unseen, so that review goes over the cold start with the signal before it.
                 resumed = frame.seq > NEW_STREAM_FRAMES and self._tracker.tracks[patient_id].stream is None
-            if self._tracker.feed(patient_id, frame) and not resumed:
+            told = self._intake.was_passed(frame)
+            if self._tracker.feed(patient_id, frame, told=told) and not (resumed or told):
                 self._note_analysed(arrival)
 
     def _publish(self, directory: Directory, outcome: Outcome) -> None:

@@ -33,8 +33,8 @@ MAX_TIME_STEP_US = 100_000
 MAX_RATE_CHANGE = 0.005
 # A gap up to this long is passed on as missing samples, which keeps what was learnt of the patient.
 MAX_BRIDGED_US = 2 * US_PER_S
-# More than a new monitor goes over again. ECG from further back comes from a clock that was put right.
-MAX_RETOLD_US = 150 * US_PER_S
+# An analysis may not yet have judged the last seconds that it was given.
+UNJUDGED_US = 3 * US_PER_S
 # Only one sensor may judge the heart rate, or each would end the other's alerts. The best comes first.
 RATE_SOURCES: tuple[DeviceKind, ...] = ("ecg", "heart_rate", "spo2")
 
@@ -66,6 +66,7 @@ class _Stream:
     sample_rate_hz: float
     end_us: int
     samples: int = 0
+    told_until_us: int = 0
 
     @property
     def origin_us(self) -> float:
@@ -74,16 +75,12 @@ class _Stream:
 
 @dataclass(slots=True)
 class Track:
-    """One patient under analysis. `active` holds the kinds of alert that their signal has open.
-
-    An earlier analysis has told what their ECG showed until `told_until_us`, and knew them better.
-    """
+    """One patient under analysis. `active` holds the kinds of alert that their signal has open."""
 
     limits: VitalLimits
     rate_from: DeviceKind | None
     active: set[AlertKind]
     vitals: VitalsWatch
-    told_until_us: int
     stream: _Stream | None = None
 
 
@@ -105,16 +102,15 @@ class Tracker:
         limits: VitalLimits,
         rate_from: DeviceKind | None,
         active: Collection[AlertKind] = (),
-        told_until_us: int = 0,
     ) -> None:
         """Begin with a patient, whose `active` alerts stay open until their signal shows recovery."""
-        vitals = VitalsWatch(limits, active)
-        self.tracks[patient_id] = Track(limits, rate_from, set(active), vitals, told_until_us)
+        self.tracks[patient_id] = Track(limits, rate_from, set(active), VitalsWatch(limits, active))
 
     def set_active(self, patient_id: str, active: Collection[AlertKind]) -> None:
-        """Take these as a patient's open alerts, and keep what was learnt of their ECG."""
+        """Take these as a patient's open alerts, and keep all else that is known of them."""
         track = self.tracks[patient_id]
-        track.active, track.vitals = set(active), VitalsWatch(track.limits, active)
+        track.active = set(active)
+        track.vitals.set_active(active)
         if track.stream is not None:
             self.analyser.set_active(patient_id, active)
 
@@ -131,12 +127,15 @@ class Tracker:
         self.end_ecg(patient_id)
         del self.tracks[patient_id]
 
-    def feed(self, patient_id: str, frame: Frame) -> bool:
-        """Take a patient's next frame. One that cannot be analysed harms no other, and gives False."""
+    def feed(self, patient_id: str, frame: Frame, *, told: bool = False) -> bool:
+        """Take a patient's next frame. One that cannot be analysed harms no other, and gives False.
+
+        ECG is `told` if an earlier analysis, which knew the patient better, has raised what it shows.
+        """
         track = self.tracks[patient_id]
         try:
             if isinstance(frame, EcgFrame):
-                self._feed_ecg(patient_id, track, frame)
+                self._feed_ecg(patient_id, track, frame, told)
             else:
                 self._feed_vitals(patient_id, track, frame)
         except Exception:
@@ -153,12 +152,10 @@ class Tracker:
             pulse = HeartRateFrame(frame.device, frame.boot, frame.seq, frame.time_us, frame.pulse_bpm)
             self._note_changes(patient_id, track.vitals.observe(pulse), 0)
 
-    def _feed_ecg(self, patient_id: str, track: Track, frame: EcgFrame) -> None:
+    def _feed_ecg(self, patient_id: str, track: Track, frame: EcgFrame, told: bool) -> None:
         stream = track.stream
         if stream is None or not _belongs(stream, frame):
             self.end_ecg(patient_id)
-            if frame.time_us < track.told_until_us - MAX_RETOLD_US:
-                track.told_until_us = 0
             self.analyser.open(
                 patient_id,
                 frame.sample_rate_hz,
@@ -173,6 +170,8 @@ class Tracker:
         self.analyser.feed(patient_id, microvolts)
         stream.samples += len(microvolts)
         stream.end_us = frame.end_us
+        if told:
+            stream.told_until_us = stream.end_us - UNJUDGED_US
 
     def would_alert(self, patient_id: str) -> bool:
         """Whether the last seconds of a patient's ECG, which wait for the next, would raise an alert."""
@@ -206,8 +205,7 @@ class Tracker:
         return None if stream is None else (stream.end_us, self.analyser.summary(patient_id))
 
     def _note_update(self, patient_id: str, update: EcgUpdate) -> None:
-        track = self.tracks[patient_id]
-        stream = track.stream
+        stream = self.tracks[patient_id].stream
         assert stream is not None
         origin_us = stream.origin_us
         if update.beat_labels:
@@ -215,9 +213,7 @@ class Tracker:
             beats = Beats(stream.device, times_us, update.beat_labels, update.heart_rate_bpm)
             self._outcome.beats.append((patient_id, beats))
         self._outcome.rhythms[patient_id] = Rhythm(stream.end_us, update.heart_rate_bpm, update.quality)
-        self._note_changes(patient_id, update.alerts, origin_us, track.told_until_us)
-        if stream.end_us >= track.told_until_us:
-            track.told_until_us = 0
+        self._note_changes(patient_id, update.alerts, origin_us, stream.told_until_us)
 
     def _note_changes(
         self, patient_id: str, changes: list[AlertChange], origin_us: float, told_until_us: int = 0

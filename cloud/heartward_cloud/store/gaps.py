@@ -69,7 +69,7 @@ def claim(connection: Connection, now_us: int) -> list[Gap]:
         select(gaps.c.device_id)
         .group_by(gaps.c.device_id)
         .having((func.max(gaps.c.due_us) <= now_us) | (first_due_us <= now_us - MAX_POSTPONED_US))
-        .order_by(first_due_us)
+        .order_by(func.min(gaps.c.id))
         .limit(1)
     )
     if device_id is None:
@@ -88,11 +88,11 @@ def claim(connection: Connection, now_us: int) -> list[Gap]:
 
 
 def finish(connection: Connection, now_us: int, claimed: Sequence[Gap], through_us: int) -> None:
-    """Drop what was analysed up to `through_us`, and put the rest of the claim back."""
+    """Drop what was analysed up to `through_us`, and put the rest of the claim last in the queue."""
     connection.execute(delete(gaps).where(gaps.c.id.in_([gap.id for gap in claimed])))
     rest = (
         structs.replace(gap, start_us=max(gap.start_us, through_us))
         for gap in claimed
         if gap.end_us > through_us
     )
-    add(connection, now_us - SETTLE_US, rest)
+    add(connection, now_us - SETTLE_US - MAX_POSTPONED_US, rest)
