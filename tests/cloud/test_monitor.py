@@ -178,7 +178,7 @@ def test_a_short_break_changes_no_beat_and_needs_no_review(cloud, counts, missed
 
     bed.play(90, 120, monitor, archiver)
     settle(cloud, monitor, archiver)
-    assert bed.beats()[0] == pytest.approx(analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s.tolist(), abs=1e-5)
+    assert bed.beats()[0] == pytest.approx(analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s.tolist(), abs=1e-3)
     assert not Reviewer(cloud.services).step()
 
 

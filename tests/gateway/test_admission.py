@@ -82,6 +82,7 @@ def test_a_flood_is_cut_off_without_harming_a_neighbour(ward):
     ward.gateway()
     node = ward.node("b")
     client, _ = sign_in(ward, "a")
+    wait_for(lambda: node.gateway, "the neighbour to join")
 
     for _ in range(30):
         client.publish(device_topic("a", Lane.LIVE), wire.encode_batch([b"\xc0"] * 2000))

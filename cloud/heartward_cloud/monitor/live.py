@@ -38,9 +38,9 @@ RECONCILE_INTERVAL_S = 2.0
 SUMMARY_INTERVAL_S = 10.0
 # A hundredth of a second's work, which is all that summaries can delay an alert.
 SUMMARIES_PER_STEP = 100
-# A stream that has been quiet for longer than a gateway failover is finished if that raises an alert.
+# A stream that has been quiet for longer than a gateway failover gives up its last beats.
 QUIET_US = 10 * US_PER_S
-# Otherwise it is kept for as long as its sender may come back with all that is missing.
+# It is kept for as long as its sender may come back with all that is missing.
 ENDED_US = round((RETENTION_S + LIVE_WINDOW_S) * US_PER_S)
 # Until the frames that broke a batch have left Redis. The watch alerts meanwhile.
 BARRED_US = round((RETENTION_S + 10) * US_PER_S)
@@ -234,8 +234,8 @@ class LiveMonitor(Worker):
             elif now_us - arrived_us > ended_us:
                 del self._ecg_arrived_us[patient_id]
                 self._tracker.end_ecg(patient_id)
-            elif checked_us <= arrived_us + QUIET_US < now_us and self._tracker.would_alert(patient_id):
-                self._tracker.end_ecg(patient_id)
+            elif checked_us <= arrived_us + QUIET_US < now_us:
+                self._tracker.pause_ecg(patient_id)
         self._publish(self.services.directory.get(), self._tracker.step())
 
     def _agree_with_board(self, directory: Directory) -> None:

@@ -173,11 +173,15 @@ class Tracker:
         if told:
             stream.told_until_us = stream.end_us - UNJUDGED_US
 
-    def would_alert(self, patient_id: str) -> bool:
-        """Whether the last seconds of a patient's ECG, which wait for the next, would raise an alert."""
-        return self.tracks[patient_id].stream is not None and any(
-            isinstance(change, AlertRaised) for change in self.analyser.peek(patient_id).alerts
-        )
+    def pause_ecg(self, patient_id: str) -> None:
+        """Give the last beats of ECG that has stopped, but may go on. If they raise an alert, finish it."""
+        stream = self.tracks[patient_id].stream
+        if stream is not None:
+            update = self.analyser.peek(patient_id)
+            if any(isinstance(change, AlertRaised) for change in update.alerts):
+                self.end_ecg(patient_id)
+            else:
+                self._note_beats(patient_id, stream, update)
 
     def end_ecg(self, patient_id: str) -> None:
         """Finish a patient's ECG, which gives its last beats."""
@@ -207,13 +211,16 @@ class Tracker:
     def _note_update(self, patient_id: str, update: EcgUpdate) -> None:
         stream = self.tracks[patient_id].stream
         assert stream is not None
-        origin_us = stream.origin_us
+        self._note_beats(patient_id, stream, update)
+        self._outcome.rhythms[patient_id] = Rhythm(stream.end_us, update.heart_rate_bpm, update.quality)
+        self._note_changes(patient_id, update.alerts, stream.origin_us, stream.told_until_us)
+
+    def _note_beats(self, patient_id: str, stream: _Stream, update: EcgUpdate) -> None:
         if update.beat_labels:
+            origin_us = stream.origin_us
             times_us = [round(origin_us + time_s * US_PER_S) for time_s in update.beat_times_s.tolist()]
             beats = Beats(stream.device, times_us, update.beat_labels, update.heart_rate_bpm)
             self._outcome.beats.append((patient_id, beats))
-        self._outcome.rhythms[patient_id] = Rhythm(stream.end_us, update.heart_rate_bpm, update.quality)
-        self._note_changes(patient_id, update.alerts, origin_us, stream.told_until_us)
 
     def _note_changes(
         self, patient_id: str, changes: list[AlertChange], origin_us: float, told_until_us: int = 0
