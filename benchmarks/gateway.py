@@ -32,10 +32,11 @@ from heartward_gateway.settings import OUTBOX_CAP_BYTES
 from heartward_shared import wire
 from heartward_shared.broker import CLOUD_ACCESS, OWNER_USER, Broker, Listener, hash_password
 from heartward_shared.clock import US_PER_S, now_us
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.frames import EcgFrame, Spo2Frame
 from heartward_shared.loop_thread import LoopThread, Ticker
 from heartward_shared.messages import Lane, Receipt, Receipts, Roster, SiteDevice
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from heartward_shared.outbox import LIVE_RECEIPT_TIMEOUT_S, Outbox
 from heartward_shared.ports import LOOPBACK, free_port
 from heartward_shared.ranges import RangeSet

@@ -19,9 +19,10 @@ from benchmarks.load.signals import RATE_HZ, signals
 from benchmarks.load.site import enrol_wards, running_site
 from heartward_cloud.trust import SERVICE_USER
 from heartward_shared import topics, wire
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.frames import EcgFrame
 from heartward_shared.messages import Lane
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 
 WINDOW_S = 10
 

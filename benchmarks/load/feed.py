@@ -7,10 +7,11 @@ from benchmarks.load.signals import MICROVOLTS_PER_COUNT, RATE_HZ, Signal
 from heartward_gateway.gateway import BACKLOG_BYTES_PER_S, BACKLOG_WINDOW_BYTES, BATCH_INTERVAL_S
 from heartward_shared import topics, wire
 from heartward_shared.clock import US_PER_S, now_us
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.frames import EcgFrame, PressureFrame, Spo2Frame, TemperatureFrame
 from heartward_shared.loop_thread import LoopThread
 from heartward_shared.messages import GATEWAY_REPORT_INTERVAL_S, GatewayReport, Lane, NodeLink, Receipts
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from heartward_shared.sender import BACKLOG_BATCH_BYTES
 from heartward_shared.topics import Channel
 

@@ -17,8 +17,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.errors import HeartwardError
-from heartward_shared.mqtt import Endpoint
 
 ENV_PREFIX = "HEARTWARD_"
 # A name this like a setting's is a slip of the pen. Those of the other tiers are all further off.

@@ -9,9 +9,10 @@ from functools import partial
 from heartward_edge.selection import GatewayOffer
 from heartward_shared import wire
 from heartward_shared.clock import Clock
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.loop_thread import LoopThread
 from heartward_shared.messages import BEACON_INTERVAL_S, HELLO_INTERVAL_S, Beacon, Hello, Receipts
-from heartward_shared.mqtt import TICK_S, Connection, Endpoint
+from heartward_shared.mqtt import TICK_S, Connection
 from heartward_shared.sender import Route
 from heartward_shared.topics import BEACON, Channel, device_topic
 

@@ -9,12 +9,13 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from heartward_edge.roaming import Roaming
 from heartward_shared import wire
 from heartward_shared.clock import US_PER_S, Clock, now_us
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.enrolment import DeviceCredential
 from heartward_shared.errors import HeartwardError
 from heartward_shared.frames import Fault, Frame, StatusFrame, UndatedFrame, VitalFrame
 from heartward_shared.loop_thread import LoopThread, Ticker
 from heartward_shared.messages import Lane
-from heartward_shared.mqtt import TICK_S, Endpoint
+from heartward_shared.mqtt import TICK_S
 from heartward_shared.outbox import PATIENT_CAP_BYTES, Outbox, new_boot
 from heartward_shared.sender import Sender, lane_for
 

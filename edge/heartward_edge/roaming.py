@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from heartward_edge.gateway_link import LATE_TICKS, GatewayLink
 from heartward_edge.selection import choose_gateway
 from heartward_shared.clock import Clock
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.loop_thread import LoopThread
-from heartward_shared.mqtt import TICK_S, Endpoint
+from heartward_shared.mqtt import TICK_S
 from heartward_shared.sender import Sender
 
 logger = logging.getLogger(__name__)

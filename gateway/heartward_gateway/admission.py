@@ -21,11 +21,11 @@ from heartward_shared.broker import (
     stop_orphan,
 )
 from heartward_shared.clock import to_us
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.enrolment import GatewayBundle
 from heartward_shared.errors import HeartwardError
 from heartward_shared.messages import Roster
-from heartward_shared.mqtt import Endpoint, is_loopback
-from heartward_shared.ports import LOOPBACK, free_port
+from heartward_shared.ports import LOOPBACK, free_port, is_loopback
 from heartward_shared.private_files import update_private
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,6 @@
 Sessions are clean and nothing is queued while offline, because receipts, not brokers, make delivery safe.
 """
 
-import ipaddress
 import logging
 import random
 import secrets
@@ -12,10 +11,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Self
-from urllib.parse import unquote, urlsplit
 
 from paho.mqtt.client import Client, ConnectFlags, DisconnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -23,12 +19,11 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from heartward_shared.errors import HeartwardError
+from heartward_shared.endpoint import Endpoint, tls_context
 from heartward_shared.loop_thread import LoopThread, Ticker
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 # Finds a dead link that carries nothing. A busy one is found sooner, by STALL_TICKS.
 KEEPALIVE_S = 10
 TICK_S = 0.5
@@ -44,87 +39,6 @@ _ID_BYTES = 10
 
 # Told whether the broker took a message and had a subscriber for it. Not called if the link drops first.
 OnAck = Callable[[bool], None]
-
-
-def is_loopback(host: str) -> bool:
-    """Whether traffic to this host stays on the machine."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-@dataclass(frozen=True, slots=True)
-class Endpoint:
-    """A broker, and how to sign in. Without `authority`, a PEM, TLS trusts the system's authorities."""
-
-    host: str
-    port: int
-    tls: bool
-    username: str | None = None
-    password: str | None = field(default=None, repr=False)
-    authority: str | None = field(default=None, repr=False)
-
-    @classmethod
-    def from_url(
-        cls,
-        url: str,
-        *,
-        username: str | None = None,
-        password: str | None = None,
-        authority: str | None = None,
-    ) -> Self:
-        """Read `mqtts://host:port` or `mqtt://host:port`, which may hold a user and password."""
-        expected = "a broker's address looks like mqtts://host:8883"
-        try:
-            parts = urlsplit(url)
-            port = parts.port
-        except ValueError as error:
-            raise HeartwardError(f"{expected}, with a port from 1 to 65535") from error
-        if parts.scheme not in DEFAULT_PORTS or not parts.hostname:
-            raise HeartwardError(f"{expected}, not {url.rpartition('@')[2]!r}")
-        if authority is not None:
-            tls_context(authority)
-        return cls(
-            parts.hostname,
-            port or DEFAULT_PORTS[parts.scheme],
-            parts.scheme == "mqtts",
-            username or (parts.username and unquote(parts.username)),
-            password or (parts.password and unquote(parts.password)),
-            authority,
-        )
-
-    def require_privacy(self) -> Self:
-        """Refuse to send a password and patients' data across a network in the clear."""
-        if not self.tls and not is_loopback(self.host):
-            raise HeartwardError(f"{self} is beyond this machine, so its address must start with mqtts://")
-        return self
-
-    def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
-
-
-class _TidySocket(ssl.SSLSocket):
-    """Closes after a failed handshake, which paho leaves to the garbage collector."""
-
-    def do_handshake(self, block: bool = False) -> None:
-        try:
-            super().do_handshake(block)
-        except OSError:
-            self.close()
-            raise
-
-
-@lru_cache(maxsize=16)
-def tls_context(authority: str | None) -> ssl.SSLContext:
-    """A context that verifies the server's chain and name."""
-    try:
-        context = ssl.create_default_context(cadata=authority)
-    except (ssl.SSLError, TypeError, ValueError) as error:
-        raise HeartwardError(f"the certificate authority is not a PEM certificate: {error}") from error
-    context.sslsocket_class = _TidySocket
-    return context
 
 
 class Connection:

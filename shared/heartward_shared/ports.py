@@ -1,11 +1,20 @@
 """TCP ports of this machine."""
 
+import ipaddress
 import socket
 
 from heartward_shared.errors import HeartwardError
 
 LOOPBACK = "127.0.0.1"
 _LOOPBACK_FOR_ANY = {"0.0.0.0": LOOPBACK, "::": "::1"}
+
+
+def is_loopback(host: str) -> bool:
+    """Whether traffic to this host stays on the machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def free_port(wanted: int = 0, host: str = LOOPBACK) -> int:

@@ -8,9 +8,10 @@ from heartward_cloud.archive.archiver import Archiver
 from heartward_cloud.ingest.ingester import Ingester
 from heartward_cloud.worker import StalledError
 from heartward_shared import topics, wire
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.frames import Spo2Frame
 from heartward_shared.messages import GatewayReport, Lane, NodeLink, Receipt, Receipts, Roster
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from heartward_shared.topics import Channel
 from tests.support.cloud import GATEWAY, Cloud, ecg_frames
 from tests.support.servers import redis_server

@@ -19,11 +19,12 @@ from heartward_cloud.store import patients
 from heartward_cloud.worker import OUTAGE, StalledError
 from heartward_shared import topics, wire
 from heartward_shared.clock import US_PER_S
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.errors import HeartwardError
 from heartward_shared.formats import read_recording
 from heartward_shared.frames import Spo2Frame
 from heartward_shared.messages import Lane
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from tests.support.api_reader import seconds
 from tests.support.cloud import Cloud, ecg_frames
 from tests.support.receivers import event_stream, serving

@@ -3,9 +3,10 @@ from contextlib import closing
 from heartward_edge.gateway_link import CLOCK_AHEAD_BEACONS, CLOCK_BEACONS, GatewayLink
 from heartward_shared import wire
 from heartward_shared.clock import US_PER_S
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.loop_thread import LoopThread
 from heartward_shared.messages import Beacon
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from heartward_shared.topics import BEACON
 from tests.support.waiting import wait_for
 

@@ -18,11 +18,12 @@ from heartward_gateway.gateway import Gateway
 from heartward_gateway.settings import GatewaySettings
 from heartward_shared import wire
 from heartward_shared.clock import US_PER_S, now_us
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.enrolment import GatewayBundle
 from heartward_shared.errors import HeartwardError
 from heartward_shared.frames import Spo2Frame
 from heartward_shared.messages import MAX_MESSAGE_BYTES, Lane, Receipt, Receipts
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from heartward_shared.ports import LOOPBACK
 from heartward_shared.topics import ANY, BEACON, Channel, device_topic
 from tests.support.waiting import wait_for

@@ -10,10 +10,11 @@ from heartward_gateway.gateway import Gateway
 from heartward_gateway.settings import GatewaySettings
 from heartward_shared import wire
 from heartward_shared.broker import CLOUD_ACCESS, OWNER_USER, Broker, Listener, hash_password
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.enrolment import DeviceCredential, GatewayBundle
 from heartward_shared.loop_thread import LoopThread
 from heartward_shared.messages import GatewayReport, Lane, Receipts, Roster, SiteDevice
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from heartward_shared.ports import LOOPBACK, free_port
 from heartward_shared.topics import ANY, Channel, channel_of, gateway_topic, owner_of
 from tests.support.waiting import wait_for

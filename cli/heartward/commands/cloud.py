@@ -64,7 +64,7 @@ def broker(
     from heartward_cloud.enrolment import gateway_hashes
     from heartward_cloud.telemetry.broker import follow_broker
     from heartward_cloud.trust.broker import run_broker
-    from heartward_shared.mqtt import Endpoint
+    from heartward_shared.endpoint import Endpoint
 
     with _process() as (services, stop):
         settings = services.settings

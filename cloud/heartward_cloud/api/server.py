@@ -9,7 +9,7 @@ from heartward_cloud.api.app import create_app
 from heartward_cloud.services import Services
 from heartward_cloud.worker import Every, StalledError, Worker, collect_seldom
 from heartward_shared.errors import HeartwardError
-from heartward_shared.mqtt import is_loopback
+from heartward_shared.ports import is_loopback
 
 RELOAD_INTERVAL_S = 3600
 # Live streams never finish by themselves.

@@ -14,8 +14,9 @@ from heartward_cloud.services import Services
 from heartward_cloud.trust import SERVICE_USER
 from heartward_cloud.worker import Every, StalledError, Worker
 from heartward_shared import topics, wire
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.messages import GatewayReport, Lane, Receipts, Roster, SiteDevice
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.mqtt import Connection
 from heartward_shared.topics import Channel
 
 # A few hundredths of a second of work, which is all that a backlog can delay the live lane.

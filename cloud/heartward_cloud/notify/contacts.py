@@ -14,7 +14,7 @@ from heartward_cloud.store.database import as_record, new_id
 from heartward_cloud.store.schema import contacts
 from heartward_cloud.store.users import EMAIL_PATTERN
 from heartward_shared.alerts import Priority
-from heartward_shared.mqtt import is_loopback
+from heartward_shared.ports import is_loopback
 
 SECRET_PREFIX = "whsec_"
 # Several for each ward of a large hospital. Each has a queue of its own.

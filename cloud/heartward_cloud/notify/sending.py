@@ -16,7 +16,7 @@ from heartward_cloud.settings import Settings
 from heartward_shared.alerts import Priority
 from heartward_shared.clock import US_PER_S, Clock, to_datetime
 from heartward_shared.errors import HeartwardError
-from heartward_shared.mqtt import is_loopback
+from heartward_shared.ports import is_loopback
 
 # The longest that an urgent alert may take; a receiver slower than this is as good as down.
 TIMEOUT_S = 10.0

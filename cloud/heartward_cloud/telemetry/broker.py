@@ -4,7 +4,8 @@ from threading import Event
 
 from heartward_cloud.services import Services
 from heartward_cloud.trust import SERVICE_USER
-from heartward_shared.mqtt import Connection, Endpoint
+from heartward_shared.endpoint import Endpoint
+from heartward_shared.mqtt import Connection
 
 INTERVAL_S = 0.5
 _EVERY_ADDRESS = ("0.0.0.0", "::")

@@ -16,8 +16,8 @@ from heartward_cloud.trust.certificates import Identity
 from heartward_cloud.trust.secret_files import password_in, revise_secret
 from heartward_shared.broker import hash_password, new_password
 from heartward_shared.clock import US_PER_S, Clock, now_us, to_datetime, to_us
+from heartward_shared.endpoint import Endpoint
 from heartward_shared.enrolment import DeviceCredential, GatewayBundle
-from heartward_shared.mqtt import Endpoint
 
 EXPIRY_WARNING_US = 30 * 86_400 * US_PER_S
 # Every server can be reached from its own machine.
