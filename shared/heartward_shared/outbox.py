@@ -11,22 +11,23 @@ import secrets
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from heartward_shared.frames import MAX_NUMBER, Fault, Frame
+from heartward_shared.fresh_frames import FreshFrames
 from heartward_shared.messages import Lane, Receipt
 from heartward_shared.ranges import RangeSet
 from heartward_shared.spool import (
     DISK_ERRORS,
-    MAX_BLOCK_FRAMES,
     JournalEntry,
     Span,
     Spool,
+    Stream,
     is_damage,
     put_aside,
 )
+from heartward_shared.unsaved_blocks import Block, UnsavedBlocks
 from heartward_shared.wire import FrameId
 
 logger = logging.getLogger(__name__)
@@ -37,35 +38,16 @@ PATIENT_CAP_BYTES = 375_000_000
 FILLING_PERCENT = 50.0
 # The cloud receipts live ECG when it stores the minute, so only after this long is a receipt overdue.
 LIVE_RECEIPT_TIMEOUT_S = 90.0
-# Holds the above time of one patient's ECG.
-MAX_BLOCK_BYTES = 131_072
-# What Python spends on keeping a frame in memory, beyond its bytes.
-FRAME_OVERHEAD_BYTES = 150
 # After this many unreadable blocks in a row, about a second's work, the rest of the file is given up.
 MAX_DAMAGED_BLOCKS = 50_000
 DISK_RETRY_S = 2.0
 TIDY_INTERVAL_S = 5.0
 LOST_FRAMES = "lost_frames"
 
-_Stream = tuple[str, int]
-
 
 def new_boot() -> int:
     """A boot number. It is random, so it needs neither a right clock nor a surviving disk to be new."""
     return secrets.randbelow(MAX_NUMBER)
-
-
-class Block(NamedTuple):
-    """Frames of one device in sequence order."""
-
-    span: Span
-    frames: list[bytes]
-
-
-class _Fresh(NamedTuple):
-    added_s: float
-    journal_row: int
-    raw: bytes
 
 
 class Outbox:
@@ -84,21 +66,15 @@ class Outbox:
         self._cap_bytes = cap_bytes
         self._memory_bytes = memory_bytes
         self._timer = timer
-        self._held: dict[_Stream, RangeSet] = {}
-        self._fresh: dict[_Stream, dict[int, _Fresh]] = {}
-        self._fresh_bytes = 0
-        self._late: defaultdict[_Stream, dict[int, bytes]] = defaultdict(dict)
-        self._unjournalled: list[JournalEntry] = []
-        self._journal_row = 1
+        self._held: dict[Stream, RangeSet] = {}
+        self._fresh = FreshFrames()
         self._journal_kept_from = 1
-        self._unsaved: dict[int, Block] = {}
-        self._unsaved_bytes = 0
+        self._unsaved = UnsavedBlocks()
         self._saved_bytes = 0
         self._saved_totals: Counter[str] = Counter()
-        self._last_block_id = 0
         self._cursor = 0
-        self._unfound: dict[_Stream, RangeSet] = {}
-        self._to_sweep: defaultdict[_Stream, RangeSet] = defaultdict(RangeSet)
+        self._unfound: dict[Stream, RangeSet] = {}
+        self._to_sweep: defaultdict[Stream, RangeSet] = defaultdict(RangeSet)
         self._spool: Spool | None = None
         self._failed = False
         self._damage: Exception | None = None
@@ -121,13 +97,9 @@ class Outbox:
             return
         held.add(frame.seq)
         if lane is Lane.BACKLOG:
-            self._late[stream][frame.seq] = raw
-            return
-        fresh = self._fresh.setdefault(stream, {})
-        if frame.seq not in fresh:
-            fresh[frame.seq] = _Fresh(self._timer(), self._journal_row, raw)
-            self._fresh_bytes += len(raw) + FRAME_OVERHEAD_BYTES
-            self._unjournalled.append((frame.device, frame.boot, frame.seq, raw))
+            self._unsaved.add(stream, frame.seq, raw)
+        else:
+            self._fresh.add(stream, frame.seq, raw, self._timer())
 
     def holds(self, device: str, boot: int, first_seq: int, last_seq: int) -> bool:
         """Whether any frame in a range still waits for its receipt."""
@@ -151,7 +123,7 @@ class Outbox:
 
     def next_due(self) -> Block | None:
         """The unreceipted frames of the next block, or None after the newest."""
-        self._seal_late()
+        self._unsaved.seal()
         while (block := self._next_block()) is not None:
             span = block.span
             if (unfound := self._unfound.get((span.device, span.boot))) is not None:
@@ -164,26 +136,26 @@ class Outbox:
     def flush(self) -> None:
         """Seal what is overdue, and bring the file up to date."""
         now_s = self._timer()
-        crowded = self._fresh_bytes > self._memory_bytes
+        crowded = self._fresh.size_bytes > self._memory_bytes
         self._seal_fresh(math.inf if crowded else now_s - LIVE_RECEIPT_TIMEOUT_S)
-        self._seal_late()
+        self._unsaved.seal()
         self._sweep_unsaved()
         if now_s >= self._retry_at_s:
             try:
                 self._write(now_s)
             except DISK_ERRORS as error:
                 self._fail(error)
-        self._unjournalled = []
-        while self._unsaved_bytes > min(self._memory_bytes, self._cap_bytes):
-            self._lose(self._pop_unsaved(next(iter(self._unsaved))))
+        self._fresh.unjournalled = []
+        while self._unsaved.size_bytes > min(self._memory_bytes, self._cap_bytes):
+            self._lose(self._unsaved.pop(self._unsaved.first_id))
 
     def close(self) -> None:
         """Write everything, and let the file go."""
         self._seal_fresh(math.inf)
         self._retry_at_s = self._tidy_at_s = -math.inf
         self.flush()
-        if self._unsaved:
-            logger.error("%s cannot be written, so %d blocks are not kept", self._path, len(self._unsaved))
+        if blocks := self._unsaved.blocks:
+            logger.error("%s cannot be written, so %d blocks are not kept", self._path, len(blocks))
         if self._spool is not None:
             self._spool.close()
 
@@ -195,12 +167,12 @@ class Outbox:
     @property
     def backlog_count(self) -> int:
         """How many of them are due on the backlog lane."""
-        return max(0, self.frame_count - sum(map(len, self._fresh.values())))
+        return max(0, self.frame_count - self._fresh.count)
 
     @property
     def used_percent(self) -> float:
         """How full it is, against its cap or the room on its disk, whichever is less."""
-        used_bytes = self._saved_bytes + self._unsaved_bytes
+        used_bytes = self._saved_bytes + self._unsaved.size_bytes
         room_bytes = min(self._cap_bytes, self._saved_bytes + self._disk_free_bytes + self._memory_bytes)
         return min(100.0, 100 * used_bytes / room_bytes)
 
@@ -213,7 +185,7 @@ class Outbox:
         conditions = {Fault.OUTBOX_FAILED: self._failed, Fault.OUTBOX_FILLING: filling}
         return frozenset(fault for fault, present in conditions.items() if present)
 
-    def _forget(self, stream: _Stream, first_seq: int, last_seq: int) -> int:
+    def _forget(self, stream: Stream, first_seq: int, last_seq: int) -> int:
         held = self._held.get(stream)
         if held is None:
             return 0
@@ -223,14 +195,8 @@ class Outbox:
             del self._held[stream]
         for first, last in parts:
             self._to_sweep[stream].add(first, last)
-        if (fresh := self._fresh.get(stream)) is not None:
-            for seq in [seq for seq in fresh if first_seq <= seq <= last_seq]:
-                self._fresh_bytes -= len(fresh.pop(seq).raw) + FRAME_OVERHEAD_BYTES
-            if not fresh:
-                del self._fresh[stream]
-        if (late := self._late.get(stream)) is not None:
-            for seq in [seq for seq in late if first_seq <= seq <= last_seq]:
-                del late[seq]
+        self._fresh.discard(stream, first_seq, last_seq)
+        self._unsaved.discard_unsealed(stream, first_seq, last_seq)
         return sum(last - first + 1 for first, last in parts)
 
     def _lose(self, span: Span) -> None:
@@ -255,34 +221,17 @@ class Outbox:
         return self.holds(span.device, span.boot, span.first_seq, span.last_seq)
 
     def _seal_fresh(self, added_before_s: float) -> None:
-        overdue = [stream for stream, fresh in self._fresh.items() if _oldest(fresh).added_s < added_before_s]
-        for stream in overdue:
-            for seq, entry in self._fresh.pop(stream).items():
-                self._late[stream][seq] = entry.raw
-                self._fresh_bytes -= len(entry.raw) + FRAME_OVERHEAD_BYTES
-
-    def _seal_late(self) -> None:
-        while self._late:
-            stream = next(iter(self._late))
-            for first_seq, frames in _runs(self._late.pop(stream)):
-                self._last_block_id += 1
-                size_bytes = sum(map(len, frames))
-                span = Span(self._last_block_id, *stream, first_seq, first_seq + len(frames) - 1, size_bytes)
-                self._unsaved[span.id] = Block(span, frames)
-                self._unsaved_bytes += size_bytes
-
-    def _pop_unsaved(self, block_id: int) -> Span:
-        span = self._unsaved.pop(block_id).span
-        self._unsaved_bytes -= span.size_bytes
-        return span
+        for stream, seq, raw in self._fresh.take_overdue(added_before_s):
+            self._unsaved.add(stream, seq, raw)
 
     def _sweep_unsaved(self) -> None:
         if self._to_sweep:
-            for block_id in [key for key, block in self._unsaved.items() if not self._is_held(block.span)]:
-                self._pop_unsaved(block_id)
+            for block in list(self._unsaved.blocks.values()):
+                if not self._is_held(block.span):
+                    self._unsaved.pop(block.span.id)
 
     def _next_block(self) -> Block | None:
-        if self._cursor >= self._last_block_id:
+        if self._cursor >= self._unsaved.last_id:
             return None
         try:
             if (block := self._next_saved_block()) is not None:
@@ -291,16 +240,16 @@ class Outbox:
             # The disk may come back, so this pass proves nothing lost.
             self._unfound = {}
             self._fail(error)
-        while self._unsaved and self._cursor < self._last_block_id:
-            self._cursor = max(self._cursor + 1, next(iter(self._unsaved)))
-            if self._cursor in self._unsaved:
-                return self._unsaved[self._cursor]
-        self._cursor = self._last_block_id
+        while self._unsaved.blocks and self._cursor < self._unsaved.last_id:
+            self._cursor = max(self._cursor + 1, self._unsaved.first_id)
+            if self._cursor in self._unsaved.blocks:
+                return self._unsaved.blocks[self._cursor]
+        self._cursor = self._unsaved.last_id
         return None
 
     def _next_saved_block(self) -> Block | None:
         """The next block that can be read. Damaged ones are passed over, to be written off."""
-        last_saved_id = next(iter(self._unsaved), self._last_block_id + 1) - 1
+        last_saved_id = self._unsaved.first_id - 1
         failures = 0
         while self._spool is not None and self._cursor < last_saved_id and failures < MAX_DAMAGED_BLOCKS:
             after_id = self._cursor
@@ -324,7 +273,7 @@ class Outbox:
         """Count as lost what a whole pass could not read, so that another copy of it can be taken."""
         unfound, self._unfound = self._unfound, {}
         for stream, seqs in unfound.items():
-            for seq in self._fresh.get(stream, ()):
+            for seq in self._fresh.seqs(stream):
                 seqs.discard(seq, seq)
             for first, last in seqs:
                 self._count_lost(self._forget(stream, first, last))
@@ -348,7 +297,7 @@ class Outbox:
         """Give up a damaged file, but not while any frame that only it holds may still be read."""
         if self._damage is None or self._spool is None:
             return
-        in_memory = sum(len(self._unreceipted(block)) for block in self._unsaved.values())
+        in_memory = sum(len(self._unreceipted(block)) for block in self._unsaved.blocks.values())
         if self.backlog_count <= in_memory:
             self._spool.close()
             self._spool, self._saved_bytes = None, 0
@@ -357,7 +306,7 @@ class Outbox:
 
     def _load(self) -> Spool:
         spool = Spool(self._path)
-        stored: defaultdict[_Stream, RangeSet] = defaultdict(RangeSet)
+        stored: defaultdict[Stream, RangeSet] = defaultdict(RangeSet)
         saved_bytes = last_block_id = 0
         try:
             spool.mend_index()
@@ -371,10 +320,8 @@ class Outbox:
             spool.close()
             raise
         # If the disk was away at first, the blocks made meanwhile are sealed anew, after the file's own.
-        for span, frames in self._unsaved.values():
-            self._late[span.device, span.boot].update(enumerate(frames, span.first_seq))
-        self._unsaved, self._unsaved_bytes = {}, 0
-        self._spool, self._saved_bytes, self._last_block_id = spool, saved_bytes, last_block_id
+        self._unsaved.unseal(last_block_id)
+        self._spool, self._saved_bytes = spool, saved_bytes
         self._saved_totals = Counter(totals)
         self.totals.update(totals)
         for stream, seqs in stored.items():
@@ -382,13 +329,13 @@ class Outbox:
                 self._held.setdefault(stream, RangeSet()).add(first, last)
         self._recover(journal)
         self._seal_fresh(math.inf)
-        self._seal_late()
+        self._unsaved.seal()
         self.rewind()
         return spool
 
     def _recover(self, journal: list[tuple[int, list[JournalEntry] | None]]) -> None:
         for row_id, entries in journal:
-            self._journal_row = max(self._journal_row, row_id + 1)
+            self._fresh.journal_row = max(self._fresh.journal_row, row_id + 1)
             self._count_lost(entries is None)
             for device, boot, seq, raw in entries or ():
                 self.add(FrameId(device, boot, seq), raw, Lane.BACKLOG)
@@ -400,12 +347,7 @@ class Outbox:
         self._sweep(spool)
         tidy = now_s >= self._tidy_at_s or self._failed
         if self._failed:
-            self._unjournalled = [
-                (*stream, seq, entry.raw)
-                for stream, fresh in self._fresh.items()
-                for seq, entry in fresh.items()
-            ]
-            self._journal_anew()
+            self._fresh.journal_anew()
         self._save(spool, trim=tidy)
         self._enforce_cap(spool)
         if tidy:
@@ -418,30 +360,22 @@ class Outbox:
             self._failed, self._damage = False, None
             self.rewind()
 
-    def _journal_anew(self) -> None:
-        for fresh in self._fresh.values():
-            for seq, entry in fresh.items():
-                fresh[seq] = entry._replace(journal_row=self._journal_row)
-
     def _save(self, spool: Spool, *, trim: bool) -> None:
-        keep_from = self._journal_kept_from
-        if trim:
-            rows = (_oldest(fresh).journal_row for fresh in self._fresh.values())
-            keep_from = min(rows, default=self._journal_row + bool(self._unjournalled))
+        keep_from = self._fresh.first_needed_row if trim else self._journal_kept_from
         unchanged = keep_from == self._journal_kept_from and self.totals == self._saved_totals
-        if unchanged and not (self._unsaved or self._unjournalled or self._failed):
+        if unchanged and not (self._unsaved.blocks or self._fresh.unjournalled or self._failed):
             return
         with spool.transaction():
-            for block in self._unsaved.values():
+            for block in self._unsaved.blocks.values():
                 spool.add_block(*block)
-            if self._unjournalled or self._failed:
-                spool.add_to_journal(self._journal_row, self._unjournalled)
+            if self._fresh.unjournalled or self._failed:
+                spool.add_to_journal(self._fresh.journal_row, self._fresh.unjournalled)
             if not unchanged:
                 spool.trim_journal(keep_from)
                 spool.write_totals(self.totals)
-        self._saved_bytes += self._unsaved_bytes
-        self._unsaved, self._unsaved_bytes = {}, 0
-        self._journal_row += 1
+        self._saved_bytes += self._unsaved.size_bytes
+        self._unsaved.clear()
+        self._fresh.journal_row += 1
         self._journal_kept_from = keep_from
         self._saved_totals = self.totals.copy()
 
@@ -479,25 +413,3 @@ class Outbox:
         self._damage = error if is_damage(error) else None
         self._disk_free_bytes = 0
         self._retry_at_s = self._timer() + DISK_RETRY_S
-
-
-def _oldest(fresh: dict[int, _Fresh]) -> _Fresh:
-    return next(iter(fresh.values()))
-
-
-def _runs(frames: dict[int, bytes]) -> Iterator[tuple[int, list[bytes]]]:
-    """Cut frames into blocks of consecutive sequence numbers, each given with its first."""
-    first_seq, size_bytes = 0, 0
-    run: list[bytes] = []
-    for seq, raw in sorted(frames.items()):
-        if run and (
-            seq != first_seq + len(run) or size_bytes >= MAX_BLOCK_BYTES or len(run) == MAX_BLOCK_FRAMES
-        ):
-            yield first_seq, run
-            run = []
-        if not run:
-            first_seq, size_bytes = seq, 0
-        run.append(raw)
-        size_bytes += len(raw)
-    if run:
-        yield first_seq, run

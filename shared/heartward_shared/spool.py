@@ -49,6 +49,8 @@ _DAMAGE_CODES = (
     sqlite3.SQLITE_CONSTRAINT,
 )
 
+# A device and one of its boots.
+Stream = tuple[str, int]
 # A frame's device, boot, sequence number and bytes.
 JournalEntry = tuple[str, int, int, bytes]
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from heartward_shared import wire
 from heartward_shared.frames import EcgFrame
 from heartward_shared.messages import Lane, Receipts
-from heartward_shared.outbox import LIVE_RECEIPT_TIMEOUT_S, MAX_BLOCK_BYTES, Outbox
+from heartward_shared.outbox import LIVE_RECEIPT_TIMEOUT_S, Outbox
 from heartward_shared.sender import LIVE_WINDOW_S, MAX_LIVE_ON_WIRE_BYTES, Route, Sender
+from heartward_shared.unsaved_blocks import MAX_BLOCK_BYTES
 
 WINDOW_BYTES = 300_000
 
