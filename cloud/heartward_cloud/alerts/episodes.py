@@ -89,6 +89,11 @@ def _new(subject: str, finding: Finding, now_us: int, *, late: bool) -> Alert:
     return quieted(alert, now_us) if expected else alert
 
 
+def _may_join(alert: Alert) -> bool:
+    """Whether an alert can take in more of its episode: nobody has ended it or marked it false."""
+    return alert.ended_by is None and alert.marked_false_us is None
+
+
 def _recurs(alert: Alert, finding: Finding) -> bool:
     """Whether a finding is more of an ended alert's episode, and no worse."""
     direction = _WORSE_DIRECTION.get(alert.kind)
@@ -96,8 +101,7 @@ def _recurs(alert: Alert, finding: Finding) -> bool:
         direction is None
         or alert.ended_us is None
         or finding.onset_us - alert.ended_us > RECURRENCE_US
-        or alert.ended_by is not None
-        or alert.marked_false_us is not None
+        or not _may_join(alert)
         or (
             alert.kind is AlertKind.ATRIAL_FIBRILLATION
             and finding.known_af != (alert.acknowledged_by == KNOWN_AF)
@@ -180,7 +184,7 @@ def _joined_or_new(alerts: Sequence[Alert], subject: str, finding: Finding, now_
     after = next((alert for alert in same if alert.onset_us > finding.onset_us), None)
     if after is not None:
         sequel = structs.replace(finding, onset_us=after.onset_us, beat_times_us=after.beat_times_us)
-        if _recurs(new, sequel) and after.ended_by is None and after.marked_false_us is None:
+        if _recurs(new, sequel) and _may_join(after):
             joined = {
                 "onset_us": finding.onset_us,
                 "recurrences": after.recurrences + 1,
