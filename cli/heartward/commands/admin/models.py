@@ -1,17 +1,13 @@
 """`heartward admin model`: add a model, run it in shadow, promote it and roll it back."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from heartward.commands.admin import admin, audited
+from heartward.commands.admin.auditing import audited, shell_user
 
-# The commands hang under `admin`, so this module adds none of its own at the top.
-app = typer.Typer()
 model = typer.Typer(help="The models that the cloud serves.", no_args_is_help=True)
-admin.add_typer(model, name="model")
 
 Name = Literal["ecg", "twelve_lead", "risk", "echo", "echo_rcnn"]
 
@@ -32,7 +28,7 @@ def add(
         with unpacked(source.read_bytes()) as folder:
             package = pack(folder)
     with audited(context) as services:
-        print(actions.add(services, ModelName(name), package, f"shell:{os.getuid()}").version)
+        print(actions.add(services, ModelName(name), package, shell_user()).version)
 
 
 @model.command("list")
