@@ -17,7 +17,7 @@ from heartward_edge.node import Node
 from heartward_gateway.gateway import Gateway
 from heartward_gateway.settings import GatewaySettings
 from heartward_shared import wire
-from heartward_shared.clock import US_PER_S, now_us
+from heartward_shared.clock import DAY_US, now_us
 from heartward_shared.endpoint import Endpoint
 from heartward_shared.enrolment import GatewayBundle
 from heartward_shared.errors import HeartwardError
@@ -28,8 +28,6 @@ from heartward_shared.ports import LOOPBACK
 from heartward_shared.topics import ANY, BEACON, Channel, device_topic
 from tests.support.waiting import wait_for
 from tests.support.ward import PASSWORD
-
-DAY_US = 86_400 * US_PER_S
 
 
 def sign_in(ward, device, subscriptions=()):

@@ -13,12 +13,12 @@ from heartward_cloud.diagnosis import cases
 from heartward_cloud.services import Services
 from heartward_cloud.store import assignments, patients, senders, users
 from heartward_cloud.trust.secret_files import password_in
-from heartward_shared.clock import US_PER_S
+from heartward_shared.clock import DAY_US
 from heartward_shared.errors import HeartwardError
 from heartward_shared.private_files import write_private
 from heartward_simulators.ward import SimulatedPatient
 
-TOKEN_LIFETIME_US = 30 * 86_400 * US_PER_S
+TOKEN_LIFETIME_US = 30 * DAY_US
 
 
 def ensure_user(services: Services, role: users.Role, password_file: Path) -> str:

@@ -12,11 +12,11 @@ from heartward_analysis.verdict.decision import outcome_of, twelve_lead_reasons
 from heartward_cloud.diagnosis.assessments import Assessment, AssessmentKind
 from heartward_cloud.diagnosis.cases import Standing
 from heartward_cloud.diagnosis.studies import Study
-from heartward_shared.clock import US_PER_S, to_datetime
+from heartward_shared.clock import DAY_US, US_PER_S, to_datetime
 
 # An older echo is still measured, but answers no request.
 ECHO_VALID_DAYS = 30
-ECHO_VALID_US = ECHO_VALID_DAYS * 86_400 * US_PER_S
+ECHO_VALID_US = ECHO_VALID_DAYS * DAY_US
 TOO_OLD = f"it is over {ECHO_VALID_DAYS} days old"
 NOT_ASSESSED = "not_assessed"
 

@@ -10,9 +10,8 @@ from heartward_cloud.services import Services
 from heartward_cloud.store import users
 from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_cloud.store.users import Bearer, TokenKind
-from heartward_shared.clock import US_PER_S
+from heartward_shared.clock import DAY_US, US_PER_S
 
-DAY_US = 86_400 * US_PER_S
 # A long shift.
 SESSION_US = 14 * 3600 * US_PER_S
 # A wall screen signs out only after this long switched off.

@@ -15,11 +15,11 @@ from heartward_cloud.trust import certificates
 from heartward_cloud.trust.certificates import Identity
 from heartward_cloud.trust.secret_files import password_in, revise_secret
 from heartward_shared.broker import hash_password, new_password
-from heartward_shared.clock import US_PER_S, Clock, now_us, to_datetime, to_us
+from heartward_shared.clock import DAY_US, Clock, now_us, to_datetime, to_us
 from heartward_shared.endpoint import Endpoint
 from heartward_shared.enrolment import DeviceCredential, GatewayBundle
 
-EXPIRY_WARNING_US = 30 * 86_400 * US_PER_S
+EXPIRY_WARNING_US = 30 * DAY_US
 # Every server can be reached from its own machine.
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 # A node or gateway whose clock is unset must still get in, or nobody would hear that it is wrong.

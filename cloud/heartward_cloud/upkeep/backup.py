@@ -13,6 +13,7 @@ from heartward_cloud.services import Services
 from heartward_cloud.store import blocks, counters
 from heartward_cloud.store.database import is_postgres, stored_tables, upgrade
 from heartward_cloud.upkeep.backup_file import Part, read_parts, write_parts
+from heartward_shared.clock import DAY_US
 from heartward_shared.errors import HeartwardError
 from heartward_shared.private_files import write_private
 
@@ -113,8 +114,8 @@ def restore(services: Services, source: IO[bytes], secrets_dir: Path | None = No
             columns = manifest.columns[name]
             rows = [dict(zip(columns, row, strict=True)) for row in msgspec.msgpack.decode(content)]
             if name == "blocks":
-                for day in {row["start_us"] // blocks.DAY_US for row in rows} - days:
-                    blocks.prepare_partitions(connection, day * blocks.DAY_US)
+                for day in {row["start_us"] // DAY_US for row in rows} - days:
+                    blocks.prepare_partitions(connection, day * DAY_US)
                     days.add(day)
             # Without types, so that the database itself reads dates and JSON from their text.
             connection.execute(insert(table(name, *map(column, columns))), rows)

@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, bindparam, delete, select, text, tuple_
 
 from heartward_cloud.services import Services
-from heartward_cloud.store.blocks import DAY_US
 from heartward_cloud.store.database import SQL_OUTAGE, is_postgres
 from heartward_cloud.store.schema import blocks, devices, set_aside
 from heartward_cloud.upkeep.strips import spans_to_keep, touches
 from heartward_cloud.worker import Every, Worker
-from heartward_shared.clock import to_datetime, to_us
+from heartward_shared.clock import DAY_US, to_datetime, to_us
 
 logger = logging.getLogger(__name__)
 

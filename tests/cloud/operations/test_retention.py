@@ -7,11 +7,10 @@ from sqlalchemy import exc, text
 from heartward_cloud.history import History
 from heartward_cloud.services import Services
 from heartward_cloud.store import blocks, codec, gaps
-from heartward_cloud.store.blocks import DAY_US
 from heartward_cloud.store.database import is_postgres
 from heartward_cloud.upkeep import disk, retention
 from heartward_cloud.watch.watcher import Watcher
-from heartward_shared.clock import US_PER_S, to_datetime
+from heartward_shared.clock import DAY_US, US_PER_S, to_datetime
 from tests.support.alerts import end_alert, raise_alert
 from tests.support.cloud import Cloud, ecg_frames
 

@@ -11,14 +11,13 @@ from cryptography.x509.verification import PolicyBuilder, Store, VerificationErr
 from heartward.launcher.programs import find_program
 from heartward_cloud.trust import EXPIRY_WARNING_US, SERVICE_USER, Trust
 from heartward_cloud.trust.broker import run_broker
-from heartward_shared.clock import US_PER_S, now_us, to_datetime
+from heartward_shared.clock import DAY_US, US_PER_S, now_us, to_datetime
 from heartward_shared.endpoint import Endpoint
 from heartward_shared.errors import HeartwardError
 from heartward_shared.mqtt import Connection
 from heartward_shared.ports import LOOPBACK, free_port, is_listening
 from tests.support.waiting import wait_for
 
-DAY_US = 86_400 * US_PER_S
 CLOUD_URL = "mqtts://cloud.example:8883"
 
 

@@ -120,8 +120,8 @@ def issue_token(
     read_only: Annotated[bool, typer.Option("--read-only")] = False,
 ) -> None:
     """Print a new API key that acts as a user."""
-    from heartward_cloud.people.bearers import DAY_US
     from heartward_cloud.store import users
+    from heartward_shared.clock import DAY_US
 
     with _changing_user(context, name) as (connection, now_us):
         token = users.issue_token(

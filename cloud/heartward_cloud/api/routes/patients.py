@@ -30,7 +30,7 @@ from heartward_cloud.store.database import SQL_OUTAGE
 from heartward_cloud.store.patients import Patient, Sex
 from heartward_cloud.store.users import User
 from heartward_cloud.watch.patients import Monitoring, monitoring_of
-from heartward_shared.clock import US_PER_S
+from heartward_shared.clock import DAY_US, US_PER_S
 
 router = APIRouter(tags=["patients"])
 # An operation or a scan. Anything longer must be renewed, so that a standby is never forgotten.
@@ -113,7 +113,7 @@ def views_of(services: Services, found: list[Patient]) -> list[PatientView]:
 def check_details(services: Services, details: Details) -> None:
     """Refuse what the types allow but cannot be so."""
     # Where the day is already tomorrow, a newborn's date is a day ahead of UTC.
-    latest = at(services.clock() + 86_400 * US_PER_S).date()
+    latest = at(services.clock() + DAY_US).date()
     if details.birth_date and not (
         latest.year - MAX_AGE_YEARS <= details.birth_date.year and details.birth_date <= latest
     ):

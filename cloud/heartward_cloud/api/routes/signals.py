@@ -24,7 +24,7 @@ from heartward_cloud.api.fields import (
 from heartward_cloud.errors import InvalidError
 from heartward_cloud.history import VITAL_KINDS, History, cut, unbroken
 from heartward_cloud.store.codec import Spread
-from heartward_shared.clock import US_PER_S
+from heartward_shared.clock import DAY_US, US_PER_S
 from heartward_shared.frames import EcgFrame, Frame, Identifier, Number, kind_of
 
 router = APIRouter(prefix="/patients/{patient_id}", tags=["signals"])
@@ -35,7 +35,6 @@ MAX_PAGE_SAMPLES = 2_000_000
 # Holds the largest page of once-a-second readings, so most pages take one read.
 VITALS_WINDOW_US = 1200 * US_PER_S
 MAX_TREND_DAYS = 31
-_DAY_US = 86_400 * US_PER_S
 
 Start = Annotated[Moment | None, Query(description="From this time; by default from the beginning.")]
 End = Annotated[Moment | None, Query(description="Up to, but not including, this time.")]
@@ -197,8 +196,8 @@ def read_trends(
     end = end or at(services.clock())
     start_us, end_us = span_us(start, end)
     if start is None:
-        start_us = end_us - _DAY_US
-    if end_us - start_us > MAX_TREND_DAYS * _DAY_US:
+        start_us = end_us - DAY_US
+    if end_us - start_us > MAX_TREND_DAYS * DAY_US:
         raise InvalidError(f"a trend spans at most {MAX_TREND_DAYS} days")
     interval_us = interval_s * US_PER_S
     series: defaultdict[str, defaultdict[int, list[Spread]]] = defaultdict(lambda: defaultdict(list))

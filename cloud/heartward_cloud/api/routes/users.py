@@ -22,9 +22,10 @@ from heartward_cloud.api.fields import (
     read_cursor,
 )
 from heartward_cloud.errors import ConflictError, InvalidError
-from heartward_cloud.people.bearers import DAY_US, changing_access
+from heartward_cloud.people.bearers import changing_access
 from heartward_cloud.store import users
 from heartward_cloud.store.users import EMAIL_PATTERN, NAME_PATTERN, Role, Token, TokenKind, User
+from heartward_shared.clock import DAY_US
 
 router = APIRouter(prefix="/users", tags=["users"])
 

@@ -23,7 +23,7 @@ from heartward_cloud.store import patients
 from heartward_cloud.store.database import new_id
 from heartward_cloud.store.patients import Patient
 from heartward_cloud.store.users import User
-from heartward_shared.clock import US_PER_S, to_us
+from heartward_shared.clock import DAY_US, to_us
 
 # By the last part of the route: two of the largest loops, and five minutes of twelve leads as text at 1 kHz.
 UPLOAD_LIMITS_BYTES = {"echo-studies": 513 * 2**20, "twelve-lead-studies": 64 * 2**20}
@@ -35,7 +35,7 @@ MAX_DECODERS = 2
 # The largest study at 5 Mbit/s.
 RECEIVE_TIMEOUT_S = 900
 # A scanner that names no zone may be up to a day ahead of the server.
-MAX_AHEAD_US = 86_400 * US_PER_S
+MAX_AHEAD_US = DAY_US
 _MAX_TEXT_FIELDS = 16
 
 _uploads = asyncio.Semaphore(MAX_UPLOADS_AT_ONCE)
