@@ -8,19 +8,15 @@ from torch import Tensor, nn
 
 from heartward_analysis.twelve_lead.beats import LEADS, RHYTHM_MEASURES, WINDOW_SAMPLES
 from heartward_training.recipes.catalogue import ARCHITECTURES
+from heartward_training.recipes.layers import convolution
 
 _RHYTHM_UNITS = 32
-
-
-def _convolve(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, (1, size), (1, stride), (0, size // 2), bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
 class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(_convolve(width, width, 5), _convolve(width, width, 3))
+        self.body = nn.Sequential(convolution(width, width, 5), convolution(width, width, 3))
 
     def forward(self, signal: Tensor) -> Tensor:
         change: Tensor = self.body(signal)
@@ -40,11 +36,11 @@ class AcrossLeads(nn.Module):
         super().__init__()
         self.width, middle = 2 * filters, 3 * filters // 2
         self.body = nn.Sequential(
-            _convolve(2 * len(LEADS), filters, 5, 2),
+            convolution(2 * len(LEADS), filters, 5, 2),
             _Residual(filters),
-            _convolve(filters, middle, 5, 2),
+            convolution(filters, middle, 5, 2),
             _Residual(middle),
-            _convolve(middle, self.width, 5, 2),
+            convolution(middle, self.width, 5, 2),
         )
 
     def forward(self, millivolts: Tensor) -> Tensor:
@@ -59,9 +55,9 @@ class LeadByLead(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.each = nn.Sequential(_convolve(2, 16, 7, 2), _convolve(16, 16, 5, 2))
+        self.each = nn.Sequential(convolution(2, 16, 7, 2), convolution(16, 16, 5, 2))
         self.together = nn.Sequential(
-            _convolve(16 * len(LEADS), 48, 1), _Residual(48), _convolve(48, self.width, 5, 2)
+            convolution(16 * len(LEADS), 48, 1), _Residual(48), convolution(48, self.width, 5, 2)
         )
 
     def forward(self, millivolts: Tensor) -> Tensor:
