@@ -8,7 +8,7 @@ export const token = new Store(sessionStorage.getItem(TOKEN_KEY) ?? localStorage
 /** True once a session has ended by itself, which leaves a screen unwatched. */
 export const expired = new Store(false);
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
