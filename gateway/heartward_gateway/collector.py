@@ -126,9 +126,12 @@ class Collector:
         for frame, raw in frames:
             if frame.device != device:
                 rejects.append(Reject(f"it holds a frame of {frame.device}", raw))
-            elif frame.seq in self._receipted.get((device, frame.boot), ()):
+                continue
+            receipted = frame.seq in self._receipted.get((device, frame.boot), ())
+            if receipted:
                 settled.append(frame)
-            else:
+            # A live frame's backlog copy may have overtaken it, and the live monitor still needs it.
+            if not receipted or lane is Lane.LIVE:
                 self._sender.send(frame, raw, lane)
         allowance.charge(FRAME_COST_BYTES * len(frames) + REJECT_COST_BYTES * len(rejects))
         for cause, raw, frame_id in rejects:

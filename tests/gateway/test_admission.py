@@ -76,6 +76,20 @@ def test_a_device_speaks_only_for_itself_and_bad_messages_stop_nothing(ward):
     assert set_aside_causes(ward)[-1] == "it holds a frame of b"
 
 
+def test_a_live_frame_goes_on_live_though_its_backlog_copy_was_receipted_first(ward):
+    ward.admit("a")
+    ward.gateway()
+    client, inbox = sign_in(ward, "a", [device_topic("a", Channel.RECEIPTS)])
+    overtaken, following = (Spo2Frame("a", 1, seq, now_us(), 97) for seq in range(2))
+    client.publish(device_topic("a", Lane.BACKLOG), batch(overtaken))
+    assert wire.decode(inbox.get(timeout=60), Receipts).receipts == [Receipt("a", 1, 0, 0)]
+
+    client.publish(device_topic("a", Lane.LIVE), batch(overtaken, following))
+
+    wait_for(lambda: following in ward.cloud.frames(lane=Lane.LIVE))
+    assert overtaken in ward.cloud.frames(lane=Lane.LIVE)
+
+
 def test_a_flood_is_cut_off_without_harming_a_neighbour(ward):
     ward.admit("a", "b")
     ward.gateway()
