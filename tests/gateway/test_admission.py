@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from heartward.launcher.programs import find_program
 from heartward_cloud.trust.keeper import Trust
 from heartward_edge.node import Node
+from heartward_gateway import collector
 from heartward_gateway.gateway import Gateway
 from heartward_gateway.settings import GatewaySettings
 from heartward_shared import wire
@@ -90,7 +91,9 @@ def test_a_live_frame_goes_on_live_though_its_backlog_copy_was_receipted_first(w
     assert overtaken in ward.cloud.frames(lane=Lane.LIVE)
 
 
-def test_a_flood_is_cut_off_without_harming_a_neighbour(ward):
+def test_a_flood_is_cut_off_without_harming_a_neighbour(ward, monkeypatch):
+    # With no refill, the count does not depend on how long a busy machine takes over the first message.
+    monkeypatch.setattr(collector, "LIVE_RATE", (0, collector.LIVE_RATE[1]))
     ward.admit("a", "b")
     ward.gateway()
     node = ward.node("b")
