@@ -127,7 +127,7 @@ class Ward:
                 streams.trim(oldest_kept)
 
 
-def drill(data_dir, fault_count, seed, records=RECORDS, kinds=tuple(FAULTS)):
+def drill(data_dir, fault_count, seed, records=RECORDS):
     """Give the plan, the number of high-priority alerts that paired, and what is wrong with the rest."""
     rng, start_us = random.Random(seed), ManualClock()()
     wearables = [
@@ -138,7 +138,7 @@ def drill(data_dir, fault_count, seed, records=RECORDS, kinds=tuple(FAULTS)):
         for _ in range(fault_count)
         for step in (
             (rng.randint(10, LONGEST_CALM_S), None),
-            (rng.randint(1, LONGEST_FAULT_S), rng.choice(kinds)),
+            (rng.randint(1, LONGEST_FAULT_S), rng.choice(tuple(FAULTS))),
         )
     ]
     found = []

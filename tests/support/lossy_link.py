@@ -1,4 +1,4 @@
-"""A TCP link on loopback that can go silent or slow."""
+"""A TCP link on loopback that can go silent."""
 
 import asyncio
 from contextlib import suppress
@@ -13,10 +13,9 @@ class LossyLink:
     A connection that lost bytes never carries any again, as TCP would not deliver around a hole.
     """
 
-    def __init__(self, target_port, bytes_per_s=None):
+    def __init__(self, target_port):
         self.silent = False
         self._target_port = target_port
-        self._bytes_per_s = bytes_per_s
         self._connections = set()
 
     def __enter__(self):
@@ -52,12 +51,10 @@ class LossyLink:
     async def _pump(self, reader, writer):
         holed = False
         with suppress(OSError):
-            while chunk := await reader.read(2048 if self._bytes_per_s else 65536):
+            while chunk := await reader.read(65536):
                 holed |= self.silent
                 if not holed:
                     writer.write(chunk)
                     await writer.drain()
-                if self._bytes_per_s:
-                    await asyncio.sleep(len(chunk) / self._bytes_per_s)
         if not (holed or self.silent):
             writer.close()
