@@ -18,6 +18,8 @@ MAX_SAMPLE_RATE_HZ = 10_000.0
 MAX_ECG_FRAME_BYTES = 65_536
 # Keeps every time and number exact in a double and in SQL.
 MAX_NUMBER = 2**53
+# How the most negative count ends, at either width.
+_MISSING_TOP_BYTES = b"\x00\x80"
 
 Identifier = Annotated[str, Meta(pattern=ID_PATTERN.replace("$", r"\Z"))]
 Number = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
@@ -63,8 +65,13 @@ class EcgFrame(_Frame, frozen=True, tag="ecg"):
     def microvolts(self) -> NDArray[np.float64]:
         """Scale the counts, with NaN for missing samples."""
         counts = self.count_array()
-        scaled = (counts - np.float64(self.zero_count)) * self.microvolts_per_count
-        scaled[counts == missing_count(self.bytes_per_count)] = np.nan
+        scaled = counts.astype(np.float64)
+        if self.zero_count:
+            scaled -= self.zero_count
+        scaled *= self.microvolts_per_count
+        # Few frames have a missing sample, and searching the bytes is several times quicker than the mask.
+        if _MISSING_TOP_BYTES in self.counts:
+            scaled[counts == missing_count(self.bytes_per_count)] = np.nan
         return scaled
 
 
@@ -133,6 +140,8 @@ class UndatedFrame(_Frame, frozen=True, tag="undated"):
 
 
 Frame = EcgFrame | VitalFrame | StatusFrame | UndatedFrame
+# The frames that hold nothing to analyse.
+UNMEASURED = (StatusFrame, UndatedFrame)
 
 
 def kind_of(frame: Frame) -> str:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from heartward_shared.frames import (
     Spo2Frame,
     StatusFrame,
     UndatedFrame,
+    missing_count,
 )
 from heartward_shared.messages import MAX_MESSAGE_BYTES, Beacon, GatewayReport, Receipt, Receipts, Roster
 
@@ -108,3 +110,12 @@ def test_the_most_receipts_fit_in_a_message():
     longest = Receipt("d" * 64, MAX_NUMBER, MAX_NUMBER, MAX_NUMBER)
 
     assert len(wire.encode(Receipts([longest] * wire.MAX_RECEIPTS_PER_MESSAGE))) <= MAX_MESSAGE_BYTES
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_only_the_most_negative_count_is_missing(width):
+    # Side by side, 1 and 128 hold the bytes of a missing 16-bit count.
+    for lowest, microvolts in ((0, -20), (missing_count(width), np.nan)):
+        counts = np.array([1, 128, lowest], f"<i{width}").tobytes()
+        frame = EcgFrame("ecg", 1, 0, 0, 250.0, 2.0, counts, width, 10)
+        np.testing.assert_array_equal(frame.microvolts(), [-18, 236, microvolts])

@@ -1,5 +1,6 @@
 """Keep a patient's beats, and measure rate, variability, intervals and burdens over them."""
 
+import math
 from array import array
 from bisect import bisect_left
 
@@ -48,7 +49,8 @@ class Log:
         spent = max(len(self._clean) - SUMMARY_S, 0)
         self._start_s += spent
         del self._clean[:spent]
-        del self.beats[: BEAT_FIELDS * bisect_left(self.beats[::BEAT_FIELDS], self._start_s)]
+        firsts = range(0, len(self.beats), BEAT_FIELDS)
+        del self.beats[: BEAT_FIELDS * bisect_left(firsts, self._start_s, key=self.beats.__getitem__)]
         self.fibrillation = [episode for episode in self.fibrillation if episode.end_s > self._start_s]
 
     def summary(
@@ -58,57 +60,76 @@ class Log:
         if not self._keep_all:
             self._drop_old()
         times_s, intervals_s, labels, premature, pr_ms, widths_ms = (
-            np.array(self.beats).reshape(-1, BEAT_FIELDS).T
+            np.frombuffer(self.beats).reshape(-1, BEAT_FIELDS).T.copy()
         )
-        clean = np.array(self._clean, bool)
+        clean = np.frombuffer(bytes(self._clean), bool)
         in_af = np.zeros(len(clean), bool)
         spans_s = [(episode.start_s, episode.end_s) for episode in self.fibrillation]
         if fibrillating_since_s is not None:
             spans_s.append((fibrillating_since_s, self._start_s + len(clean)))
         for start_s, end_s in spans_s:
             in_af[max(round(start_s) - self._start_s, 0) : max(round(end_s) - self._start_s, 0)] = True
-        sinus = ~np.append(in_af, False)[
-            np.clip(times_s.astype(int) - self._start_s, 0, max(len(clean) - 1, 0))
-        ]
-        trusted, normal = ~np.isnan(intervals_s), labels == _NORMAL
+        normal, trusted = labels == _NORMAL, ~np.isnan(intervals_s)
         conducted = ~np.isnan(widths_ms) & (labels != _VENTRICULAR)
-        with_p_wave = conducted & sinus & ~np.isnan(pr_ms)
-        has_pr = with_p_wave.sum() >= MIN_P_WAVE_SHARE * conducted.sum()
-        changes = np.abs(np.diff(intervals_s)) / intervals_s[:-1]
+        with_p_wave = conducted & ~np.isnan(pr_ms)
+        between_normal = normal & np.concatenate([normal[-1:], normal[:-1]])
+        if spans_s and len(clean):
+            sinus = ~in_af.take(times_s.astype(int) - self._start_s, mode="clip")
+            with_p_wave &= sinus
+            between_normal &= sinus
+        has_pr = np.count_nonzero(with_p_wave) >= MIN_P_WAVE_SHARE * np.count_nonzero(conducted)
+        changes = _known(np.abs(_steps(intervals_s)) / intervals_s[:-1])
         mean_interval_s = _mean(intervals_s[trusted])
         return EcgSummary(
             duration_s=float(len(clean)),
             heart_rate_bpm=60 / mean_interval_s if mean_interval_s else None,
-            variability=_variability(
-                np.where(normal & np.roll(normal, 1) & sinus, 1000 * intervals_s, np.nan)
-            ),
+            variability=_variability(np.where(between_normal, 1000 * intervals_s, np.nan)),
             pr_interval_ms=_median(pr_ms[with_p_wave]) if has_pr else None,
             qrs_width_ms=_median(widths_ms[conducted]),
-            af_burden=_mean(in_af[clean]) if mean_interval_s else None,
-            uneven_rhythm=_mean(changes[~np.isnan(changes)] > UNEVEN_SHARE),
-            pvc_burden=_mean(premature[trusted]),
-            clean_share=_mean(clean) or 0.0,
+            af_burden=_share(in_af[clean]) if mean_interval_s else None,
+            uneven_rhythm=_share(changes > UNEVEN_SHARE),
+            pvc_burden=_share(premature[trusted]),
+            clean_share=_share(clean) or 0.0,
             baseline_qrs_width_ms=self._baseline_ms,
             rhythm_doubt_s=doubt_s,
             model_versions=versions,
         )
 
 
-def _mean(values: np.ndarray) -> float | None:
-    return float(values.mean()) if len(values) >= MIN_BEATS else None
+# On a few hundred beats, NumPy's own `mean`, `median`, `diff` and `nanstd` spend most of their time on
+# their arguments. A monitor sums up thousands of patients.
+
+
+def _known(values: Times) -> Times:
+    return values[~np.isnan(values)]
+
+
+def _steps(values: Times) -> Times:
+    return values[1:] - values[:-1]
+
+
+def _share(flags: np.ndarray) -> float | None:
+    return int(np.count_nonzero(flags)) / len(flags) if len(flags) >= MIN_BEATS else None
+
+
+def _mean(values: Times) -> float | None:
+    return float(values.sum()) / len(values) if len(values) >= MIN_BEATS else None
 
 
 def _median(values: Times) -> float | None:
-    return float(np.median(values)) if len(values) >= MIN_BEATS else None
+    if (count := len(values)) < MIN_BEATS:
+        return None
+    ordered = np.sort(values)
+    return float(ordered[count // 2] + ordered[(count - 1) // 2]) / 2
 
 
 def _variability(normal_ms: Times) -> Variability | None:
-    steps_ms = np.diff(normal_ms)
-    steps_ms = steps_ms[~np.isnan(steps_ms)]
+    steps_ms, known_ms = _known(_steps(normal_ms)), _known(normal_ms)
     if len(steps_ms) < MIN_BEATS:
         return None
+    deviations_ms = known_ms - known_ms.sum() / len(known_ms)
     return Variability(
-        sdnn_ms=float(np.nanstd(normal_ms, ddof=1)),
-        rmssd_ms=float(np.sqrt(np.mean(steps_ms**2))),
-        pnn50_percent=100 * float(np.mean(np.abs(steps_ms) > PNN_MS)),
+        sdnn_ms=math.sqrt(deviations_ms @ deviations_ms / (len(known_ms) - 1)),
+        rmssd_ms=math.sqrt(steps_ms @ steps_ms / len(steps_ms)),
+        pnn50_percent=100 * (_share(np.abs(steps_ms) > PNN_MS) or 0.0),
     )

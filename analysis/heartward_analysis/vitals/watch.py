@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 from heartward_analysis.findings import AlertChange, AlertEnded, AlertRaised
 from heartward_analysis.vitals.limits import VitalLimits
@@ -34,6 +35,12 @@ class _Episode:
     recovering_since_s: float | None = None
 
 
+@lru_cache(maxsize=1024)
+def _ranges_of(rules: tuple[Rule, ...]) -> list[tuple[int, int, float]]:
+    """Patients who have the same limits share these, which keeps them in the processor's cache."""
+    return [(bound.index, bound.side, bound.limit * bound.side) for rule in rules for bound in rule.bounds]
+
+
 class _Sign:
     """The state of one vital sign."""
 
@@ -56,7 +63,7 @@ class _Sign:
 
     def use(self, vital: Vital) -> None:
         self._vital = vital
-        self._ranges = [(b.index, b.side, b.limit * b.side) for rule in vital.rules for b in rule.bounds]
+        self._ranges = _ranges_of(vital.rules)
 
     def observe(self, time_s: float, reading: Reading) -> list[AlertChange]:
         step_s = time_s - self._last_s
