@@ -11,11 +11,13 @@ import numpy as np
 import zstandard
 from msgspec import Struct, structs
 
-from heartward_cloud.store.compression import ZSTD_LEVEL, CompressedCounts, compress_counts, expand_counts
+from heartward_cloud.store.compression import CompressedCounts, compress_counts, expand_counts
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import EcgFrame, Frame, kind_of
 
 BEATS = "beats"
+# For readings and beats: the quickest, since a minute of them is under a kilobyte either way.
+ZSTD_LEVEL = 1
 # Long enough to take a live minute whole, short enough that a 10 s strip decodes little else.
 BLOCK_SPAN_US = 75 * US_PER_S
 # The fields of vital-sign frames that trends are drawn from.

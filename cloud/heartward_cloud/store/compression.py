@@ -9,8 +9,11 @@ import zstandard
 from msgspec import Struct
 from numpy.typing import NDArray
 
-# Prediction errors are close to noise, where searching harder for repeats only costs.
-ZSTD_LEVEL = 1
+# Prediction errors are close to noise, where a short repeat costs more bits than the bytes it stands for.
+# So zstd looks as little as it can, which still finds a flat line, and is left with its Huffman coder.
+_FEW_REPEATS = zstandard.ZstdCompressionParameters(
+    strategy=zstandard.STRATEGY_FAST, min_match=7, hash_log=6, chain_log=6, search_log=1, window_log=17
+)
 # A run of this many samples is steep if its mean step is over the limit. Both were chosen on MIT-BIH DS1.
 RUN_SAMPLES = 8
 STEEP_COUNTS = 6
@@ -33,10 +36,11 @@ def compress_counts(counts: Counts) -> CompressedCounts:
     sizes = np.add.reduceat(np.abs(steps, dtype=np.float32), np.arange(0, len(steps), RUN_SAMPLES))
     steep_runs = sizes > STEEP_COUNTS * RUN_SAMPLES
     steep = steep_runs.repeat(RUN_SAMPLES)[: len(steps)]
+    compress = zstandard.ZstdCompressor(compression_params=_FEW_REPEATS).compress
     return CompressedCounts(
-        zstandard.compress(np.packbits(steep_runs).tobytes(), ZSTD_LEVEL),
-        _planes(steps[~steep]),
-        _planes(np.diff(steps, prepend=zero)[steep]),
+        compress(np.packbits(steep_runs).tobytes()),
+        list(map(compress, _planes(steps[~steep]))),
+        list(map(compress, _planes(np.diff(steps, prepend=zero)[steep]))),
     )
 
 
@@ -56,7 +60,7 @@ def expand_counts(compressed: CompressedCounts) -> Counts:
 def _planes(errors: Counts) -> list[bytes]:
     folded = (errors << 1) ^ (errors >> (8 * errors.itemsize - 1))
     planes = folded.view(np.uint8).reshape(-1, errors.itemsize).T
-    return [zstandard.compress(plane.tobytes(), ZSTD_LEVEL) for plane in planes]
+    return [plane.tobytes() for plane in planes]
 
 
 def _errors(planes: list[bytes]) -> Counts:
