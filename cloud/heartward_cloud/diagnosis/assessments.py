@@ -60,10 +60,11 @@ class Assessment(Struct, frozen=True, kw_only=True):
 
 def add(connection: Connection, new: Iterable[Assessment]) -> None:
     """Store results in order."""
-    for assessment in new:
-        values = msgspec.to_builtins(assessment)
-        del values["id"]
-        connection.execute(insert(assessments).values(values))
+    rows = [msgspec.to_builtins(assessment) for assessment in new]
+    for row in rows:
+        del row["id"]
+    if rows:
+        connection.execute(insert(assessments), rows)
 
 
 def get(connection: Connection, patient_id: str, assessment_id: int) -> Assessment:

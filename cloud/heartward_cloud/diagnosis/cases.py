@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from heartward_analysis.risk import ClinicalRecord
 from heartward_analysis.verdict import Memory, Reason
@@ -100,16 +100,31 @@ def put_record(
     )
 
 
-def save(connection: Connection, case: Case, state: State) -> bool:
-    """Store a case's next state, unless somebody has changed the case since it was loaded."""
-    values = {"version": case.version + 1, "due": False, "state": msgspec.to_builtins(state)}
-    insert = upsert(connection, cases).values(patient_id=case.patient_id, **values)
-    unchanged = cases.c.version == case.version
-    swap = insert.on_conflict_do_update(index_elements=["patient_id"], set_=values, where=unchanged)
-    return connection.scalar(swap.returning(cases.c.version)) is not None
+def save(connection: Connection, changes: Collection[tuple[Case, State]]) -> set[str]:
+    """Store the next states of the cases that nobody has changed since they were loaded, and name those."""
+    rows = [
+        {
+            "patient_id": case.patient_id,
+            "version": case.version + 1,
+            "due": False,
+            "state": msgspec.to_builtins(state),
+        }
+        # In one order, so that two workers cannot deadlock.
+        for case, state in sorted(changes, key=lambda change: change[0].patient_id)
+    ]
+    insert = upsert(connection, cases)
+    swap = insert.on_conflict_do_update(
+        index_elements=["patient_id"],
+        set_={name: insert.excluded[name] for name in ("version", "due", "state")},
+        where=cases.c.version + 1 == insert.excluded.version,
+    )
+    return set(connection.scalars(swap.returning(cases.c.patient_id), rows)) if rows else set()
 
 
-def mark_announced(connection: Connection, patient_id: str, notices: dict[AlertKind, Notice]) -> None:
+def mark_announced(connection: Connection, changes: Collection[tuple[Case, State]]) -> None:
     """Note which alerts have been raised, so that one which a clinician ends is not raised again."""
-    announced = msgspec.to_builtins(notices)
-    connection.execute(update(cases).where(cases.c.patient_id == patient_id).values(announced=announced))
+    rows = [
+        {"patient": case.patient_id, "announced": msgspec.to_builtins(state.notices)}
+        for case, state in sorted(changes, key=lambda change: change[0].patient_id)
+    ]
+    connection.execute(update(cases).where(cases.c.patient_id == bindparam("patient")), rows)

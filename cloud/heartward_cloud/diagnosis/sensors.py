@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from heartward_analysis.verdict import Evidence, Vitals
 from heartward_cloud.buffer.contents import Buffer, reading_key
 from heartward_cloud.buffer.directory import Directory
+from heartward_cloud.history import VITAL_KINDS
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import HeartRateFrame, PressureFrame, Spo2Frame, TemperatureFrame, VitalFrame
 
@@ -13,7 +14,6 @@ from heartward_shared.frames import HeartRateFrame, PressureFrame, Spo2Frame, Te
 FRESH_US = 30 * US_PER_S
 # A reading stands until its device has missed this many more.
 MISSED_READINGS = 2
-_READING_KINDS = ("spo2", "pressure", "temperature", "heart_rate")
 
 
 def gather(
@@ -22,7 +22,7 @@ def gather(
     """Give each patient's ECG summary and vital signs, leaving out what is stale or was another's."""
     worn = {each.device_id: each for patient_id in patient_ids for each in directory.worn_by(patient_id)}
     frames = buffer.readings.some(
-        [reading_key(device_id, kind) for device_id in worn for kind in _READING_KINDS]
+        [reading_key(device_id, kind) for device_id in worn for kind in VITAL_KINDS]
     )
     values: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for frame in sorted(frames.values(), key=lambda each: each.time_us):

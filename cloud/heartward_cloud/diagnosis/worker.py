@@ -30,7 +30,7 @@ from heartward_shared.clock import US_PER_S
 # A quarter of the minute that a finding must last.
 ROUND_INTERVAL_S = 15.0
 # Keeps each transaction to tens of milliseconds, since SQLite has one writer at a time.
-PATIENTS_PER_STEP = 100
+PATIENTS_PER_STEP = 250
 
 
 class _Models(NamedTuple):
@@ -101,7 +101,8 @@ class Diagnoser(Worker):
     def _advance(self, patient_ids: Sequence[str]) -> None:
         services, now_us = self.services, self.services.clock()
         sensed = sensors.gather(services.buffer, services.directory.get(), patient_ids, now_us)
-        changes: list[tuple[Case, State, list[Assessment]]] = []
+        changes: list[tuple[Case, State]] = []
+        made: list[Assessment] = []
         unannounced: dict[str, tuple[Case, State]] = {}
         for patient, file in self._load(patient_ids):
             recorded_s = None if file.case.recorded_us is None else file.case.recorded_us / US_PER_S
@@ -111,16 +112,16 @@ class Diagnoser(Worker):
             if patient.discharged_us is not None:
                 state = structs.replace(state, notices={})
             if new or file.case.due or state != (file.case.state or State()):
-                changes.append((file.case, state, new))
+                changes.append((file.case, state))
+                made += new
             if state.notices != (file.case.announced or {}):
                 unannounced[patient.id] = file.case, state
         if changes:
             with services.database.write() as connection:
-                for case, state, new in changes:
-                    if cases.save(connection, case, state):
-                        assessments.add(connection, new)
-                    else:
-                        unannounced.pop(case.patient_id, None)
+                saved = cases.save(connection, changes)
+                assessments.add(connection, (each for each in made if each.patient_id in saved))
+            for overtaken in {case.patient_id for case, _ in changes} - saved:
+                unannounced.pop(overtaken, None)
         if unannounced:
             self._announce(list(unannounced.values()), now_us)
 
@@ -145,5 +146,4 @@ class Diagnoser(Worker):
             self.services.board.apply(case.patient_id, rule)
         self.services.board.record()
         with self.services.database.write() as connection:
-            for case, state in changed:
-                cases.mark_announced(connection, case.patient_id, state.notices)
+            cases.mark_announced(connection, changed)
