@@ -8,7 +8,7 @@ from sqlalchemy import func, select, text
 
 from benchmarks.load.feed import BOOT
 from benchmarks.load.signals import PLANTS, RATE_HZ
-from heartward_cloud.buffer.streams import SHARD_COUNT, START
+from heartward_cloud.buffer.streams import SHARD_COUNT, START, added_us
 from heartward_cloud.store import alerts, blocks, codec, schema
 from heartward_cloud.store.assignments import FOREVER_US
 from heartward_shared.clock import US_PER_S
@@ -16,6 +16,7 @@ from heartward_shared.frames import EcgFrame, kind_of
 
 # An alert's onset may be this far from the planted rhythm's, and it must be raised this soon after that.
 ONSET_TOLERANCE_S, DEADLINE_S = 5, 10
+MAX_LAG_S = 1.0
 
 
 class Lags:
@@ -26,15 +27,19 @@ class Lags:
         self._published_s = {each.devices["ecg"]: each.published_s for each in wearers}
         self._cursors = dict.fromkeys(range(SHARD_COUNT), START)
         self.lags_s = array("f")
+        self.last_late_s = 0.0
 
     def collect(self):
         for _, entry_id, analysis in self._analyses.read_with_ids(self._cursors, None):
-            visible_s = int(entry_id.partition(b"-")[0]) / 1000
-            self.lags_s.extend(
+            visible_s = added_us(entry_id) / US_PER_S
+            lags_s = [
                 visible_s - published_s[seq]
                 for device, _, seq in analysis.frames
                 if (published_s := self._published_s.get(device))
-            )
+            ]
+            self.lags_s.extend(lags_s)
+            if max(lags_s, default=0) >= MAX_LAG_S:
+                self.last_late_s = max(self.last_late_s, visible_s)
 
 
 def percentile_s(lags_s, expected, percent):

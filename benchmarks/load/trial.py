@@ -2,11 +2,13 @@
 
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from benchmarks.load import outcome
 from benchmarks.load.feed import Feed, Wearer
+from benchmarks.load.overload import overload, recovery
 from benchmarks.load.signals import RATE_HZ, signals
 from benchmarks.load.site import OUTSIDE, Meter, enrol_ward, enrol_wards, running_site
 from heartward_cloud.archive.archiver import GATHER_US
@@ -17,6 +19,7 @@ from heartward_shared.clock import US_PER_S, now_us
 
 BACKLOG_PATIENTS, BACKLOG_S, BACKLOG_AFTER_S = 32, 3600, 10
 MEMORY_INTERVAL_S = 10
+REVIEW_TIMEOUT_S = 600
 
 
 def catch_up(services, gateway):
@@ -70,7 +73,17 @@ def drain(system, feed, lags):
         system.tend()
 
 
-def run(data_dir, patients, seconds, backlog=False):
+def await_review(system, wearers):
+    """Wait for review to raise what the monitor has not."""
+    services, deadline_s = system.services, time.monotonic() + REVIEW_TIMEOUT_S
+    while outcome.unreviewed(services.database) and outcome.missed_alerts(services, wearers, live=False):
+        if time.monotonic() > deadline_s:
+            return
+        time.sleep(5)
+        system.tend()
+
+
+def run(data_dir, patients, seconds, backlog=False, overloaded=False):
     wearers = [Wearer(*each) for each in enumerate(signals(data_dir, patients, seconds))]
     late = signals(data_dir, BACKLOG_PATIENTS, BACKLOG_S) if backlog else []
     late = [Wearer(*each) for each in enumerate(late, patients)]
@@ -92,17 +105,20 @@ def run(data_dir, patients, seconds, backlog=False):
             )
             feed.stream(feed.gateways[: len(wards)], seconds)
             catching_up = pool.submit(catch_up, services, feed.gateways[-1]) if backlog else None
+            overloading = pool.submit(overload) if overloaded else None
             cpu_s, memory = watch(system, meter, lags, seconds)
             ended_us = now_us()
             drain(system, feed, lags)
             caught_up = catching_up.result() if catching_up else {}
+            await_review(system, wearers)
         missed = outcome.missed_alerts(services, wearers) + outcome.missed_alerts(services, late, live=False)
+        never = outcome.missed_alerts(services, wearers + late, live=False)
         lost = outcome.lost_samples(services.database, wearers, seconds)
         lost += outcome.lost_samples(services.database, late, BACKLOG_S)
         total_bytes, ecg_bytes = outcome.stored_bytes(services.database)
         with services.database.read() as connection:
-            stalls = AlertFilter(kind=AlertKind.ANALYSIS_STALLED, since_us=started_us, before=(ended_us, ""))
-            stall_count = len(alerts.search(connection, stalls))
+            during = AlertFilter(kind=AlertKind.ANALYSIS_STALLED, since_us=started_us, before=(ended_us, ""))
+            stalls = alerts.search(connection, during)
     patient_s = patients * seconds + len(late) * BACKLOG_S
     totals_mb = list(map(cloud_mb, memory))
     sixth = max(1, len(totals_mb) // 6)
@@ -113,11 +129,13 @@ def run(data_dir, patients, seconds, backlog=False):
         "planted_alerts": sum(each.signal.plant is not None for each in wearers + late),
         "missed_alerts": len(missed),
         "missed": missed[:10],
+        "never_alerted": len(never),
         **{
             f"p{share}_lag_s": outcome.percentile_s(lags.lags_s, patients * seconds, share)
             for share in (50, 99)
         },
-        "analysis_stalled_alerts": stall_count,
+        "analysis_stalled_alerts": len(stalls),
+        "stall_reasons": dict(Counter(each.reason for each in stalls)),
         "cores_used": round(sum(cpu_s.values()) / seconds, 2),
         "cpu_percent": {name: round(100 * spent_s / seconds, 1) for name, spent_s in cpu_s.items()},
         "us_per_patient_s": {name: round(1e6 * spent_s / patient_s, 1) for name, spent_s in cpu_s.items()},
@@ -129,4 +147,5 @@ def run(data_dir, patients, seconds, backlog=False):
         "ecg_bytes_per_sample": round(ecg_bytes / patient_s / RATE_HZ, 3),
         "all_bytes_per_sample": round(total_bytes / patient_s / RATE_HZ, 3),
         **caught_up,
+        **(recovery(*overloading.result(), lags, stalls) if overloading else {}),
     }

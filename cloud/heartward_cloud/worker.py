@@ -22,6 +22,9 @@ HEARTBEAT_INTERVAL_S = 1.0
 RETRY_S = 0.5
 # Without any of these, a patient's alert or samples would not get through.
 ESSENTIAL_ROLES = ("ingest", "monitor", "archive", "watch")
+LIVE_ROLES = ("ingest", "monitor")
+# The slowest lethal rhythms take 7 s to be certain. This lag in both of those would carry them past 10 s.
+LATE_LAG_US = 1_500_000
 # Work that can wait gets a third of the live lane's share of a busy core: slower, but never stopped.
 CAN_WAIT_NICENESS = 5
 # More than one step or request keeps alive at a time.
@@ -67,6 +70,8 @@ class Worker(ABC):
 
     def __init__(self, services: Services) -> None:
         self.services = services
+        # Set at each step by the workers that live frames pass through.
+        self.lag_us = 0
 
     @abstractmethod
     def step(self) -> bool:
@@ -110,8 +115,14 @@ class Worker(ABC):
 
     def _beat(self, since_us: int, *, stopped: bool = False) -> None:
         settings = self.services.settings
-        beat = Heartbeat(since_us, self.services.clock(), settings.worker_count, stopped)
+        beat = Heartbeat(since_us, self.services.clock(), settings.worker_count, stopped, self.lag_us)
         self.services.buffer.heartbeats.put({f"{self.role}:{settings.worker_index}": beat})
+
+
+def _beats_of(heartbeats: dict[str, Heartbeat], role: str) -> dict[int, Heartbeat]:
+    return {
+        int(name.partition(":")[2]): beat for name, beat in heartbeats.items() if name.startswith(f"{role}:")
+    }
 
 
 def last_progress_us(heartbeats: dict[str, Heartbeat], role: str) -> int | None:
@@ -119,15 +130,25 @@ def last_progress_us(heartbeats: dict[str, Heartbeat], role: str) -> int | None:
 
     The newest heartbeat says how many workers there should be, so scaling down leaves no ghost.
     """
-    beats = {
-        int(name.partition(":")[2]): beat for name, beat in heartbeats.items() if name.startswith(f"{role}:")
-    }
+    beats = _beats_of(heartbeats, role)
     if not beats:
         return None
     newest = max(beats.values(), key=lambda beat: beat.time_us)
     return min(
         beats[index].time_us if index in beats else newest.since_us for index in range(newest.worker_count)
     )
+
+
+def worst_lag_us(heartbeats: dict[str, Heartbeat], role: str, now_us: int) -> int:
+    """How long live frames spend with the slowest of a role's workers that are running."""
+    running = (beat for beat in _beats_of(heartbeats, role).values() if not beat.stopped)
+    return max((beat.lag_us for beat in running if now_us - beat.time_us <= STALLED_AFTER_US), default=0)
+
+
+def live_lane_is_late(services: Services) -> bool:
+    """Whether live frames are waiting, so that whatever can wait should."""
+    heartbeats, now_us = services.buffer.heartbeats.all(), services.clock()
+    return any(worst_lag_us(heartbeats, role, now_us) > LATE_LAG_US for role in LIVE_ROLES)
 
 
 def stalled_roles(services: Services) -> list[str]:

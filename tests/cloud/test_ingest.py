@@ -5,9 +5,12 @@ from msgspec import msgpack
 
 from heartward_cloud import enrolment
 from heartward_cloud.archive.archiver import Archiver
+from heartward_cloud.buffer.contents import Heartbeat
+from heartward_cloud.buffer.streams import SHARD_COUNT
 from heartward_cloud.ingest.ingester import Ingester
 from heartward_cloud.worker import StalledError
 from heartward_shared import topics, wire
+from heartward_shared.clock import US_PER_S
 from heartward_shared.endpoint import Endpoint
 from heartward_shared.frames import Spo2Frame
 from heartward_shared.messages import GatewayReport, Lane, NodeLink, Receipt, Receipts, Roster
@@ -127,6 +130,43 @@ def test_a_backlog_that_nobody_stores_leaves_room_in_redis_for_live_frames(tmp_p
                 lambda: (seen := cloud.services.buffer.seen.get("ox")) and seen.stamped_us == cloud.clock()
             )
         assert 6 * 2**20 < cloud.services.redis.info("memory")["used_memory"] < 9 * 2**20
+
+
+def test_ingest_knows_how_late_the_live_lane_is_without_trusting_a_gateways_clock(uplink):
+    cloud, ingester = uplink.cloud, uplink.workers[0]
+    uplink.send(Channel.REPORT, wire.encode(GatewayReport(0, [], 0, 0)))
+    uplink.until(lambda: cloud.clock.advance(1) or ingester.lag_us > 0)
+    cloud.clock.advance(5)
+    ingester.step()
+    assert ingester.lag_us > 4 * US_PER_S
+    uplink.until(lambda: ingester.lag_us == 0)
+
+
+def test_a_backlog_trickles_while_the_monitor_is_late_and_all_comes_afterwards(uplink):
+    cloud, buffer = uplink.cloud, uplink.cloud.services.buffer
+    del uplink.workers[1]
+
+    def next_second(monitor_lag_s):
+        cloud.clock.advance(1)
+        beat = Heartbeat(0, cloud.clock(), 1, lag_us=monitor_lag_s * US_PER_S)
+        buffer.heartbeats.put({"monitor:0": beat})
+        uplink.workers[0].step()
+
+    def passed():
+        entries = buffer.backlog.tail(range(SHARD_COUNT))
+        return sum(len(delivery.frames) for entry in entries for delivery in entry)
+
+    next_second(3)
+    batch = wire.encode_batch(map(wire.encode, ecg_frames("ecg", [1] * 150_000, cloud.clock())))
+    for _ in range(8):
+        uplink.send(Lane.BACKLOG, batch)
+    uplink.send(Lane.LIVE, wire.encode_batch([wire.encode(Spo2Frame("ox", 1, 0, cloud.clock(), 97))]))
+    uplink.until(lambda: buffer.seen.get("ox"))
+    assert passed() == 0
+    wait_for(lambda: next_second(3) or passed())
+    assert passed() == 600
+    next_second(0)
+    uplink.until(lambda: passed() == 8 * 600)
 
 
 def test_a_gateway_on_wire_version_1_is_still_served(uplink, mqtt_url):

@@ -7,6 +7,7 @@ import pytest
 
 from heartward_analysis.ecg import EcgAnalyser, analyse_ecg
 from heartward_cloud.archive.archiver import Archiver
+from heartward_cloud.buffer.streams import id_before, shard_key, shard_of
 from heartward_cloud.monitor.live import LiveMonitor
 from heartward_cloud.monitor.review import Reviewer
 from heartward_cloud.worker import StalledError
@@ -258,3 +259,16 @@ def test_signal_that_makes_analysis_throw_harms_no_other_patient(cloud, counts):
     assert bed.beats()[0] == pytest.approx(
         analyse_ecg(counts * 5.0, RATE_HZ).beat_times_s[: len(bed.beats()[0])], abs=1e-5
     )
+
+
+def test_the_monitor_knows_how_long_its_frames_waited(cloud, counts):
+    bed, monitor = Bed(cloud, counts), LiveMonitor(cloud.services)
+    redis, key = cloud.services.redis, shard_key(shard_of(bed.patient), "live")
+    bed.play(0, 2)
+    ((_, fields),) = redis.xrange(key)
+    redis.delete(key)
+    redis.xadd(key, fields, id=id_before(redis, 30))
+    monitor.step()
+    assert monitor.lag_us >= 30 * US_PER_S
+    monitor.step()
+    assert monitor.lag_us == 0

@@ -22,6 +22,7 @@ class Ward:
         self.since_us = dict.fromkeys(ROLES, cloud.clock())
         self.sending = True
         self.report = {}
+        self.lags_us = {}
 
     def run(self, seconds, step_s=2):
         cloud, buffer = self.cloud, self.cloud.services.buffer
@@ -29,7 +30,10 @@ class Ward:
             cloud.clock.advance(step_s)
             now_us = cloud.clock()
             buffer.heartbeats.put(
-                {f"{role}:0": Heartbeat(us, now_us, 1) for role, us in self.since_us.items()}
+                {
+                    f"{role}:0": Heartbeat(us, now_us, 1, lag_us=self.lags_us.get(role, 0))
+                    for role, us in self.since_us.items()
+                }
             )
             if self.report is not None:
                 buffer.reports.put(
@@ -204,3 +208,61 @@ def test_ecg_that_arrives_but_is_not_analysed_alerts(ward):
         cloud.deliver(ecg_frames("ecg", [0] * 250, cloud.clock(), first_seq=seq))
         ward.run(2)
     assert [(each["patient_id"], each["kind"]) for each in ward.alerts()] == [(patient, "analysis_stalled")]
+
+
+@pytest.mark.parametrize("role", ["ingest", "monitor"])
+def test_a_live_lane_that_stays_late_is_one_alert_until_it_has_caught_up(ward, role):
+    def run(seconds, lag_s):
+        ward.lags_us[role] = round(lag_s * US_PER_S)
+        ward.run(seconds)
+
+    run(20, 1)
+    run(4, 30)
+    run(2, 0)
+    assert ward.alerts() == []
+
+    for _ in range(3):
+        run(8, 2)
+        run(4, 0)
+    (alert,) = ward.alerts(active=True)
+    assert (alert["kind"], alert["subject"]) == ("analysis_stalled", f"system:{role}")
+    assert "cannot keep up" in alert["reason"]
+    run(8, 0)
+    assert (len(ward.alerts()), ward.active()) == (1, [])
+
+
+def test_a_stopped_monitors_alert_lasts_until_it_is_in_time_again(ward):
+    since_us = ward.since_us.pop("monitor")
+    ward.run(14)
+    ward.since_us["monitor"], ward.lags_us["monitor"] = since_us, 14 * US_PER_S
+    ward.run(2)
+    assert ward.active() == [("analysis_stalled", "medium")]
+    ward.lags_us.clear()
+    ward.run(2)
+    assert (len(ward.alerts()), ward.active()) == (1, [])
+
+
+def test_a_late_monitor_raises_no_alert_for_each_of_its_patients(ward):
+    cloud = ward.cloud
+    cloud.admit("Ben", wearing={"ecg": "ecg"})
+    ward.lags_us["monitor"] = 20 * US_PER_S
+    for seq in range(15):
+        cloud.deliver(ecg_frames("ecg", [0] * 250, cloud.clock(), first_seq=seq))
+        ward.run(1, 1)
+    assert [each["subject"] for each in ward.alerts()] == ["system:monitor"]
+
+
+@pytest.mark.parametrize("healthy_s", range(6))
+def test_silence_and_faults_are_noticed_at_once_whenever_they_come(ward, healthy_s):
+    ward.run(healthy_s, 1)
+    ward.sending = False
+    ward.run(10, 1)
+    assert ward.active() == []
+    ward.run(1, 1)
+    assert ward.active() == [("device_silent", "medium")]
+    ward.sending = True
+    ward.run(1 + healthy_s, 1)
+    assert ward.active() == []
+    ward.cloud.deliver([StatusFrame("strap", 1, 0, ward.cloud.clock(), faults=frozenset({Fault.NO_CONTACT}))])
+    ward.run(1, 1)
+    assert [kind for kind, _ in ward.active()] == ["lead_off"]

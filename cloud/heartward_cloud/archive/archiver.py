@@ -64,6 +64,7 @@ class Archiver(Worker):
         self._live_cursors = dict.fromkeys(services.shards, START)
         self._backlog_cursors = dict.fromkeys(services.shards, START)
         self._analysis_cursors = dict.fromkeys(services.shards, START)
+        self._untrimmed: set[int] = set()
         self._live: dict[Boot, _Pile] = {}
         self._backlog: dict[Boot, _Pile] = {}
         self._analysed: defaultdict[Boot, set[int]] = defaultdict(set)
@@ -117,6 +118,7 @@ class Archiver(Worker):
             for beats in analysis.beats:
                 self._beats[beats.device].append(beats)
         backlog = buffer.backlog.read(self._backlog_cursors)
+        self._untrimmed.update(shard for shard, _ in backlog)
         self._pile_up(self._backlog, backlog, now_us - ANALYSIS_WAIT_US, lambda _: now_us)
         return is_behind(live) or is_behind(analyses) or is_behind(backlog)
 
@@ -151,11 +153,14 @@ class Archiver(Worker):
             self._send({gateway: Receipts(receipts) for gateway, receipts in refused.items()})
         if self._sweep.due():
             self._commit_leftovers()
-        if self._trim.due():
-            recent = id_before(self.services.redis, BACKLOG_KEPT_S)
-            self.services.buffer.backlog.trim(
-                {shard: earlier_id(cursor, recent) for shard, cursor in self._backlog_cursors.items()}
-            )
+        if self._untrimmed and self._trim.due():
+            self._trim_backlog()
+
+    def _trim_backlog(self) -> None:
+        recent, cursors = id_before(self.services.redis, BACKLOG_KEPT_S), self._backlog_cursors
+        oldest_kept = {shard: earlier_id(cursors[shard], recent) for shard in self._untrimmed}
+        self.services.buffer.backlog.trim(oldest_kept)
+        self._untrimmed = {shard for shard, entry_id in oldest_kept.items() if entry_id != cursors[shard]}
 
     def _commit(self, piles: dict[Boot, _Pile], boots: list[Boot], now_us: int) -> None:
         ready = {boot: self._ready(piles[boot], boot, now_us) for boot in boots}

@@ -13,7 +13,7 @@ from heartward_cloud.store import gaps
 from heartward_cloud.store.blocks import Boot
 from heartward_cloud.store.gaps import SETTLE_US, Gap
 from heartward_shared.clock import US_PER_S
-from heartward_shared.frames import EcgFrame, Frame, StatusFrame, UndatedFrame
+from heartward_shared.frames import UNMEASURED, EcgFrame, Frame
 
 # Frames this near share a gap: reviewing what lies between costs less than warming up again.
 JOINED_US = 10 * US_PER_S
@@ -40,7 +40,7 @@ class Referrals:
         now_us = self._services.clock()
         streams: defaultdict[tuple[Boot, bool], list[Frame]] = defaultdict(list)
         for frame in unseen:
-            if not isinstance(frame, StatusFrame | UndatedFrame):
+            if not isinstance(frame, UNMEASURED):
                 streams[(frame.device, frame.boot), isinstance(frame, EcgFrame)].append(frame)
         made = [
             _Referral(gap, boot, seqs, now_us)

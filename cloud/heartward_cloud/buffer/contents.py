@@ -13,7 +13,7 @@ from heartward_shared.frames import Frame, StatusFrame, VitalFrame
 from heartward_shared.messages import GatewayReport, Receipt, Receipts
 
 
-class Delivery(Struct, array_like=True):
+class Delivery(Struct, array_like=True, gc=False):
     """What one gateway sent for one shard. `refused` are the receipts owed for what was set aside."""
 
     gateway_id: str
@@ -29,7 +29,7 @@ class Analysis(Struct, array_like=True):
     beats: list[Beats] = []
 
 
-class Rhythm(Struct, frozen=True, array_like=True):
+class Rhythm(Struct, frozen=True, array_like=True, gc=False):
     """A patient's ECG just now."""
 
     time_us: int
@@ -44,7 +44,7 @@ class DatedSummary(Struct, frozen=True):
     summary: EcgSummary
 
 
-class Seen(Struct, frozen=True, array_like=True):
+class Seen(Struct, frozen=True, array_like=True, gc=False):
     """When a device's newest live measurement arrived, and the time that the device put on it."""
 
     arrived_us: int
@@ -59,12 +59,16 @@ class DatedReport(Struct, frozen=True):
 
 
 class Heartbeat(Struct, frozen=True):
-    """A worker has been making progress without a break from `since_us` until `time_us`."""
+    """A worker has been making progress without a break from `since_us` until `time_us`.
+
+    `lag_us` is how long live frames now spend with it, waiting and being worked on.
+    """
 
     since_us: int
     time_us: int
     worker_count: int
     stopped: bool = False
+    lag_us: int = 0
 
 
 class Watching(Struct, frozen=True):

@@ -10,6 +10,7 @@ import msgspec
 from redis import Redis
 
 from heartward_cloud.buffer.client import is_cluster
+from heartward_shared.clock import US_PER_S
 
 SHARD_COUNT = 64
 # A block's minute, and as much again for its commit or a restart. What is dropped unreceipted is resent.
@@ -40,15 +41,25 @@ def shard_key(shard: int, name: str) -> str:
     return f"heartward:{{{shard}}}:{name}"
 
 
+def redis_now_us(redis: Redis) -> int:
+    """The time by Redis's own clock."""
+    seconds, microseconds = redis.time()
+    return seconds * US_PER_S + microseconds
+
+
 def id_before(redis: Redis, age_s: float) -> str:
     """The stream id of `age_s` ago, by Redis's own clock."""
-    seconds, microseconds = redis.time()
-    return f"{max(0, int((seconds - age_s) * 1000) + microseconds // 1000)}-0"
+    return f"{max(0, redis_now_us(redis) // 1000 - round(age_s * 1000))}-0"
+
+
+def added_us(entry_id: str) -> int:
+    """When an entry was added, by Redis's own clock."""
+    return 1000 * int(entry_id.partition("-")[0])
 
 
 def earlier_id(one: str, other: str) -> str:
     """The earlier of two stream ids, to the millisecond."""
-    return min(one, other, key=lambda entry_id: int(entry_id.partition("-")[0]))
+    return min(one, other, key=added_us)
 
 
 def is_behind(entries: Iterable[tuple[int, object]]) -> bool:
@@ -75,19 +86,19 @@ class Streams(Generic[Entry]):
         """Give what follows each shard's cursor, and move the cursors on."""
         return [(shard, entry) for shard, _, entry in self.read_with_ids(cursors, count)]
 
-    def read_with_ids(self, cursors: dict[int, str], count: int | None) -> list[tuple[int, bytes, Entry]]:
-        """The same, with each entry's id, which begins with the millisecond of its adding."""
+    def read_with_ids(self, cursors: dict[int, str], count: int | None) -> list[tuple[int, str, Entry]]:
+        """The same, with each entry's id."""
         shards = {shard_key(shard, self._name).encode(): shard for shard in cursors}
         groups = [[key] for key in shards] if is_cluster(self._redis) else [list(shards)]
         with self._redis.pipeline(transaction=False) as pipeline:
             for keys in filter(None, groups):
                 pipeline.xread({key: cursors[shards[key]] for key in keys}, count=count)
             replies = cast("list[list[tuple[bytes, RawEntries]]]", pipeline.execute())
-        found: list[tuple[int, bytes, Entry]] = []
+        found: list[tuple[int, str, Entry]] = []
         for key, entries in chain.from_iterable(replies):
             shard = shards[key]
             cursors[shard] = entries[-1][0].decode()
-            found += [(shard, entry_id, self._decode(fields[FIELD])) for entry_id, fields in entries]
+            found += [(shard, entry_id.decode(), self._decode(fields[FIELD])) for entry_id, fields in entries]
         return found
 
     def tail(self, shards: Iterable[int]) -> list[Entry]:

@@ -16,6 +16,7 @@ class Table(Generic[Value]):
         self.key = f"heartward:{name}"
         self._redis = redis
         self._decode = msgspec.msgpack.Decoder(kind).decode
+        self._last_read: dict[bytes, tuple[bytes, str, Value]] = {}
 
     def put(self, values: Mapping[str, Value]) -> None:
         """Set some fields."""
@@ -36,9 +37,13 @@ class Table(Generic[Value]):
         }
 
     def all(self) -> dict[str, Value]:
-        """Read every field."""
-        values = cast("dict[bytes, bytes]", self._redis.hgetall(self.key))
-        return {name.decode(): self._decode(each) for name, each in values.items()}
+        """Read every field. Leave the values as they are: the next call gives those again that still hold."""
+        before, now = self._last_read, {}
+        for name, raw in cast("dict[bytes, bytes]", self._redis.hgetall(self.key)).items():
+            known = before.get(name)
+            now[name] = known if known and known[0] == raw else (raw, name.decode(), self._decode(raw))
+        self._last_read = now
+        return {name: value for _, name, value in now.values()}
 
     def remove(self, names: Sequence[str]) -> None:
         """Drop some fields."""

@@ -9,10 +9,11 @@ from heartward_cloud.buffer.streams import RETENTION_S, START, id_before, shard_
 from heartward_cloud.buffer.tables import Table
 from heartward_cloud.ingest.inbox import MAX_WAITING_BYTES, Inbox
 from heartward_cloud.ingest.latest import Latest
+from heartward_cloud.ingest.probe import Probe
 from heartward_cloud.ingest.sorting import Sorter
 from heartward_cloud.services import Services
 from heartward_cloud.trust import SERVICE_USER
-from heartward_cloud.worker import Every, StalledError, Worker
+from heartward_cloud.worker import Every, StalledError, Worker, live_lane_is_late
 from heartward_shared import topics, wire
 from heartward_shared.endpoint import Endpoint
 from heartward_shared.messages import GatewayReport, Lane, Receipts, Roster, SiteDevice
@@ -21,6 +22,10 @@ from heartward_shared.topics import Channel
 
 # A few hundredths of a second of work, which is all that a backlog can delay the live lane.
 BACKLOG_BYTES_PER_STEP = 2 * 2**20
+# While the live lane is late, the backlog gets this much a second: an hour of one patient in 10 s.
+SLOWED_BACKLOG_BYTES = 2**18
+# About 1,600 patients' seconds. It bounds an entry in Redis, and so the time and memory of a reader's step.
+LIVE_BYTES_PER_STEP = 2**20
 TRIM_INTERVAL_S = 1.0
 # Shares of Redis's `maxmemory`. The backlog gives way first, then history, so that alerts always have room.
 BACKLOG_MEMORY_SHARE = 0.5
@@ -47,6 +52,8 @@ class Ingester(Worker):
         self._marks: Table[bool] = Table(services.redis, "ingest", bool)
         self._lost_frames = False
         self._room_for_backlog = True
+        self._slowed = False
+        self._probe = Probe(services.settings.worker_index, services.clock)
         self._trim = Every(services.clock, TRIM_INTERVAL_S)
 
     def step(self) -> bool:
@@ -54,10 +61,12 @@ class Ingester(Worker):
         directory = self.services.directory.get()
         self._subscribe(directory)
         try:
-            if self._trim.due():
+            if new_second := self._trim.due():
                 self._make_room()
+                self._slowed = live_lane_is_late(self.services)
             self._take_live(directory)
-            self._take_backlog(directory)
+            if new_second or not self._slowed:
+                self._take_backlog(directory)
             if not all(link.connected for link in self._links.values()):
                 raise StalledError("the broker cannot be reached")
             self._send_rosters(directory)
@@ -65,7 +74,8 @@ class Ingester(Worker):
         except REDIS_OUTAGE:
             self._lost_frames = True
             raise
-        return bool(self._inboxes[Lane.BACKLOG])
+        more_live = self._inboxes[Lane.LIVE].waiting_bytes >= LIVE_BYTES_PER_STEP / 4
+        return more_live or (self._inboxes[Lane.BACKLOG].waiting_bytes > 0 and not self._slowed)
 
     def close(self) -> None:
         """Disconnect."""
@@ -79,7 +89,11 @@ class Ingester(Worker):
 
     def _subscribe(self, directory: Directory) -> None:
         settings, trust = self.services.settings, self.services.trust
-        owners = [topics.ANY] if settings.worker_count == 1 else self._own_gateways(directory)
+        owners = (
+            [topics.ANY]
+            if settings.worker_count == 1
+            else [self._probe.sender, *self._own_gateways(directory)]
+        )
         if owners == self._subscribed:
             return
         self.close()
@@ -134,6 +148,8 @@ class Ingester(Worker):
                 gateway_id, [wire.Reject(f"messages on the {lane} lane went over the rate limit", b"")]
             )
         for gateway_id, channel, payload in messages:
+            if gateway_id == self._probe.sender:
+                self._probe.receive(payload)
             gateway = directory.gateways.get(gateway_id)
             if gateway is None or gateway.revoked_us is not None:
                 continue
@@ -150,17 +166,18 @@ class Ingester(Worker):
     def _take_live(self, directory: Directory) -> None:
         # Fails before anything is taken, so that a short outage of Redis leaves the frames waiting.
         self.services.redis.ping()
-        entries = self._sort(directory, Lane.LIVE, MAX_WAITING_BYTES).by_shard()
+        entries = self._sort(directory, Lane.LIVE, LIVE_BYTES_PER_STEP).by_shard()
         self.services.buffer.live.append(entries)
         self._latest.note(
             (each for deliveries in entries.values() for each in deliveries), self.services.clock()
         )
+        self.lag_us = self._probe.lag_us()
+        self._probe.send(self._links[Lane.LIVE])
 
     def _take_backlog(self, directory: Directory) -> None:
         if self._room_for_backlog:
-            self.services.buffer.backlog.append(
-                self._sort(directory, Lane.BACKLOG, BACKLOG_BYTES_PER_STEP).by_shard()
-            )
+            max_bytes = SLOWED_BACKLOG_BYTES if self._slowed else BACKLOG_BYTES_PER_STEP
+            self.services.buffer.backlog.append(self._sort(directory, Lane.BACKLOG, max_bytes).by_shard())
         else:
             self._inboxes[Lane.BACKLOG].take(MAX_WAITING_BYTES)
 

@@ -1,15 +1,25 @@
 """Reads the live monitor's shards: the live lane, and the backlog lane while ECG waits for a hole to fill."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 from heartward_cloud.buffer.contents import Delivery
 from heartward_cloud.buffer.directory import Directory
-from heartward_cloud.buffer.streams import BACKLOG_KEPT_S, RETENTION_S, id_before, is_behind, shard_of
+from heartward_cloud.buffer.streams import (
+    BACKLOG_KEPT_S,
+    READ_COUNT,
+    RETENTION_S,
+    added_us,
+    id_before,
+    is_behind,
+    redis_now_us,
+    shard_of,
+)
 from heartward_cloud.monitor.ordering import Arrival, Ordering
 from heartward_cloud.services import Services
 from heartward_shared.clock import US_PER_S
-from heartward_shared.frames import Frame, StatusFrame, UndatedFrame
+from heartward_shared.frames import UNMEASURED, Frame
 from heartward_shared.sender import LIVE_WINDOW_S
 
 # About 4 s of work, so that a monitor is live again within 10 s however many patients it has.
@@ -19,11 +29,15 @@ MIN_CATCH_UP_S = 10.0
 
 
 class Batch(NamedTuple):
-    """Frames to analyse, in order; frames that hold nothing to analyse; and whether more are waiting."""
+    """Frames to analyse, in order; frames that hold nothing to analyse; and whether more are waiting.
+
+    `waited_us` is how long the oldest of them had been in Redis.
+    """
 
     measured: list[Arrival]
     others: list[Arrival]
     behind: bool
+    waited_us: int
 
 
 class Intake:
@@ -58,17 +72,27 @@ class Intake:
     def read(self, directory: Directory) -> Batch:
         """Give what has come, and need not wait."""
         backlog = _arrivals(directory, self._read_backlog())
-        entries = self._services.buffer.live.read(self._cursors)
+        read = self._services.buffer.live.read_with_ids(self._cursors, READ_COUNT)
+        entries = [(shard, deliveries) for shard, _, deliveries in read]
+        oldest_us = min((added_us(entry_id) for _, entry_id, _ in read), default=None)
+        waited_us = 0 if oldest_us is None else redis_now_us(self._services.redis) - oldest_us
         measured: list[Arrival] = []
         others: list[Arrival] = []
         for arrival in _arrivals(directory, entries):
             # These may bear the node's boot and time instead of the stream's.
-            (others if isinstance(arrival.frame, StatusFrame | UndatedFrame) else measured).append(arrival)
-        measured.sort(key=lambda arrival: arrival.frame.time_us)
+            (others if isinstance(arrival.frame, UNMEASURED) else measured).append(arrival)
+        measured.sort(key=attrgetter("frame.time_us"))
         now_us = self._services.clock()
         longest_hole_s = min(RETENTION_S, self._catch_up_s(directory) - LIVE_WINDOW_S)
         ready = self._ordering.take(measured, now_us, round(longest_hole_s * US_PER_S))
-        return Batch(ready + self._ordering.fill(backlog, now_us), others, is_behind(entries))
+        ready += self.still_wanted(directory, self._ordering.fill(backlog, now_us))
+        return Batch(ready, others, is_behind(entries), waited_us)
+
+    def still_wanted(self, directory: Directory, waited: Iterable[Arrival]) -> list[Arrival]:
+        """Leave out frames whose patient was discharged, or whose shard was lost, while they waited."""
+        return [
+            each for each in waited if each.shard in self._cursors and each.patient_id in directory.patients
+        ]
 
     def was_passed(self, frame: Frame) -> bool:
         """Whether the monitor before this one got past a frame, and so analysed it or left it to review."""

@@ -84,26 +84,21 @@ class LiveMonitor(Worker):
         if directory.revision != self._revision:
             self._follow_directory(directory)
         read_us = self.services.clock()
-        measured, others, behind = self._intake.read(directory)
+        measured, others, behind, waited_us = self._intake.read(directory)
         for arrival in others:
             self._note_analysed(arrival)
-        # A patient may have been discharged, or their shard lost, while frames waited.
-        shards = self._intake.shards
-        self._arrivals = [
-            each
-            for each in self._arrivals + measured
-            if each.shard in shards and each.patient_id in directory.patients
-        ]
+        self._arrivals = self._intake.still_wanted(directory, self._arrivals) + measured
         self._follow(directory, {each.patient_id for each in self._arrivals} - self._tracker.tracks.keys())
         arrivals, self._arrivals = self._arrivals, []
         self._publish(directory, self._analyse(arrivals))
+        self.lag_us = waited_us + self.services.clock() - read_us
         if not behind and self._reconcile.due():
             self._end_idle_streams(read_us)
             self._agree_with_board(directory)
             watch_the_watch(self.services)
         if not behind:
             self._publish_summaries()
-        if len(shards) < len(self.services.shards):
+        if len(self._intake.shards) < len(self.services.shards):
             raise StalledError("another monitor still holds some of these shards")
         return behind
 
@@ -148,8 +143,8 @@ class LiveMonitor(Worker):
             logger.exception("a batch could not be analysed")
         # Someone's signal broke the batch. Find whose by trying each alone, and go on without them.
         by_patient: defaultdict[str, list[Frame]] = defaultdict(list)
-        for _, patient_id, frame in arrivals:
-            by_patient[patient_id].append(frame)
+        for arrival in arrivals:
+            by_patient[arrival.patient_id].append(arrival.frame)
         culprits = [each for each, frames in by_patient.items() if not self._survives(frames)]
         self._barred_until_us |= dict.fromkeys(culprits, self.services.clock() + BARRED_US)
         self._tracker = self._new_tracker()
@@ -176,7 +171,7 @@ class LiveMonitor(Worker):
     def _feed(self, arrivals: list[Arrival]) -> None:
         now_us = self.services.clock()
         for arrival in arrivals:
-            _, patient_id, frame = arrival
+            patient_id, frame = arrival.patient_id, arrival.frame
             resumed = False
             if isinstance(frame, EcgFrame):
                 if now_us < self._barred_until_us.get(patient_id, 0):

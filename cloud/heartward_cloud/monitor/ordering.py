@@ -5,7 +5,8 @@ An analysis that is given every sample finds what it would have found without th
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heartward_cloud.alerts.episodes import LATE_AFTER_US
 from heartward_cloud.buffer.streams import BACKLOG_KEPT_S
@@ -22,7 +23,7 @@ NEW_STREAM_FRAMES = 30
 RESENT_US = round((LIVE_WINDOW_S + BACKLOG_KEPT_S) * US_PER_S)
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, frozen=True, gc=False):
     """A frame, with the patient who wore its device and their shard."""
 
     shard: int

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +85,7 @@ class Track:
     stream: _Stream | None = None
 
 
+@lru_cache(maxsize=256)
 def _ecg_limits(limits: VitalLimits) -> EcgLimits:
     return EcgLimits(**{each.name: getattr(limits, each.name) for each in fields(EcgLimits)})
 
@@ -144,7 +146,7 @@ class Tracker:
         return True
 
     def _feed_vitals(self, patient_id: str, track: Track, frame: Frame) -> None:
-        if isinstance(frame, Spo2Frame | PressureFrame | TemperatureFrame) or (
+        if isinstance(frame, (Spo2Frame, PressureFrame, TemperatureFrame)) or (
             isinstance(frame, HeartRateFrame) and track.rate_from == "heart_rate"
         ):
             self._note_changes(patient_id, track.vitals.observe(frame), 0)
@@ -213,7 +215,8 @@ class Tracker:
         assert stream is not None
         self._note_beats(patient_id, stream, update)
         self._outcome.rhythms[patient_id] = Rhythm(stream.end_us, update.heart_rate_bpm, update.quality)
-        self._note_changes(patient_id, update.alerts, stream.origin_us, stream.told_until_us)
+        if update.alerts:
+            self._note_changes(patient_id, update.alerts, stream.origin_us, stream.told_until_us)
 
     def _note_beats(self, patient_id: str, stream: _Stream, update: EcgUpdate) -> None:
         if update.beat_labels:

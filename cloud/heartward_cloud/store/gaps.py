@@ -30,14 +30,18 @@ class Gap(Struct, frozen=True):
 
 
 def add(connection: Connection, now_us: int, new: Iterable[Gap]) -> None:
-    """Queue spans for review."""
+    """Queue spans for review, once they have settled."""
+    _queue(connection, new, due_us=now_us + SETTLE_US)
+
+
+def _queue(connection: Connection, new: Iterable[Gap], *, due_us: int) -> None:
     rows = [
         {
             "device_id": gap.device_id,
             "start_us": gap.start_us,
             "end_us": gap.end_us,
             "has_ecg": gap.has_ecg,
-            "due_us": now_us + SETTLE_US,
+            "due_us": due_us,
         }
         for gap in new
     ]
@@ -95,4 +99,5 @@ def finish(connection: Connection, now_us: int, claimed: Sequence[Gap], through_
         for gap in claimed
         if gap.end_us > through_us
     )
-    add(connection, now_us - SETTLE_US - MAX_POSTPONED_US, rest)
+    # Overdue, so that it does not wait again for a backlog that is still landing.
+    _queue(connection, rest, due_us=now_us - MAX_POSTPONED_US)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from heartward_cloud.buffer.contents import Rhythm, Seen
+from heartward_cloud.buffer.contents import Buffer, Rhythm, Seen
 from heartward_cloud.buffer.directory import Directory
+from heartward_cloud.store.alerts import Source
 from heartward_cloud.store.assignments import Assignment
 from heartward_cloud.store.patients import Patient
 from heartward_cloud.store.senders import Device
@@ -27,6 +28,9 @@ FITTING_US = 60 * US_PER_S
 UNWATCHED_US = 600 * US_PER_S
 # Analysis this far behind, for as long again, cannot alert within 10 s.
 MAX_LAG_US = 5 * US_PER_S
+# Silence and lag can be foreseen. A clock that jumps cannot, and is noticed up to this much later.
+MAX_REST_US = 5 * US_PER_S
+MONITOR_STALLED = ("system:monitor", AlertKind.ANALYSIS_STALLED)
 _HEART_SENSORS = ("ecg", "heart_rate")
 _NAMES = {
     "ecg": "ECG sensor",
@@ -51,52 +55,103 @@ def monitoring_of(directory: Directory, patient: Patient, now_us: int) -> Monito
 
 
 class PatientWatch:
-    """Remembers since when each patient has been without a heart sensor, or without analysis."""
+    """Looks at a patient each round while something is wrong, and otherwise when something next could be."""
 
-    def __init__(self) -> None:
+    def __init__(self, buffer: Buffer) -> None:
+        self._buffer = buffer
         self._bare_since_us: dict[str, int] = {}
         self._unanalysed_since_us: dict[str, int] = {}
+        self._rest_until_us: dict[str, int] = {}
+        self._rested_on: tuple[int, int] | None = None
+        self._statuses: Mapping[str, StatusFrame] = {}
 
-    def check(
+    def check(self, found: Conditions, directory: Directory, statuses: Mapping[str, StatusFrame]) -> None:
+        """Report every patient's technical conditions. The workers must have been checked."""
+        due = self._due(found, directory, statuses)
+        seen = self._buffer.seen.some([worn.device_id for each in due for worn in directory.worn_by(each)])
+        rhythms = self._buffer.rhythms.some(due)
+        # The monitor's own alert speaks for all of its patients.
+        excused = MONITOR_STALLED in found.found or MONITOR_STALLED in found.held
+        for patient_id in due:
+            patient = directory.patients[patient_id]
+            deadlines_us = self._check_devices(found, directory, patient, seen, statuses)
+            if excused:
+                self._unanalysed_since_us.pop(patient_id, None)
+            else:
+                deadlines_us += self._check_analysis(found, directory, patient, seen, rhythms.get(patient_id))
+            self._rest_until_us[patient_id] = min([found.now_us + MAX_REST_US, *deadlines_us])
+        for subject, _ in found.found:
+            self._rest_until_us.pop(subject, None)
+
+    def _due(self, found: Conditions, directory: Directory, statuses: Mapping[str, StatusFrame]) -> list[str]:
+        if self._rested_on != (basis := (directory.revision, found.watching_since_us)):
+            self._rested_on, self._rest_until_us = basis, {}
+            for since_us in (self._bare_since_us, self._unanalysed_since_us):
+                for gone in since_us.keys() - directory.patients.keys():
+                    del since_us[gone]
+        resting, now_us = self._rest_until_us, found.now_us
+        for device_id, status in statuses.items():
+            if (before := self._statuses.get(device_id)) is not status and _news(before) != _news(status):
+                resting.pop(directory.wearer(device_id, now_us) or "", None)
+        self._statuses = statuses
+        for subject, alerts in found.open_alerts.items():
+            # Such an alert ends unless it is found again.
+            if subject in resting and any(alert.source is Source.WATCH for alert in alerts):
+                del resting[subject]
+        return [each for each in directory.patients if not 0 < resting.get(each, 0) - now_us <= MAX_REST_US]
+
+    def _check_devices(
         self,
         found: Conditions,
         directory: Directory,
+        patient: Patient,
         seen: Mapping[str, Seen],
         statuses: Mapping[str, StatusFrame],
-    ) -> None:
-        """Report every patient's technical conditions."""
-        before, self._bare_since_us = self._bare_since_us, {}
-        for patient in directory.patients.values():
-            monitoring = monitoring_of(directory, patient, found.now_us)
-            if monitoring == "standby":
-                continue
-            if monitoring == "not_monitored":
-                self._bare_since_us[patient.id] = before.get(patient.id, found.now_us)
-                _check_bare(found, patient.id, self._bare_since_us[patient.id])
-            for assignment in directory.worn_by(patient.id):
-                device = directory.devices[assignment.device_id]
-                _check_device(
-                    found, patient, assignment, device, seen.get(device.id), statuses.get(device.id)
-                )
+    ) -> list[int]:
+        """Report what is missing, silent or faulty, and give the times at which that may next change."""
+        monitoring, deadlines_us = monitoring_of(directory, patient, found.now_us), []
+        if monitoring == "not_monitored":
+            _check_bare(found, patient.id, self._bare_since_us.setdefault(patient.id, found.now_us))
+            deadlines_us.append(found.now_us)
+        else:
+            self._bare_since_us.pop(patient.id, None)
+        if monitoring == "standby":
+            return [patient.standby_until_us or 0]
+        for assignment in directory.worn_by(patient.id):
+            device = directory.devices[assignment.device_id]
+            heard = seen.get(device.id)
+            _check_device(found, patient, assignment, device, heard, statuses.get(device.id))
+            deadlines_us.append(heard.arrived_us + patience_us(device) if heard else found.now_us)
+        return deadlines_us
 
-    def check_analysis(
-        self, found: Conditions, directory: Directory, seen: Mapping[str, Seen], rhythms: Mapping[str, Rhythm]
-    ) -> None:
-        """Report patients whose ECG arrives, but whose analysis has fallen behind it or fails."""
-        before, self._unanalysed_since_us = self._unanalysed_since_us, {}
-        for patient_id in directory.patients:
-            for assignment in directory.worn_by(patient_id):
-                heard, rhythm = seen.get(assignment.device_id), rhythms.get(patient_id)
-                if heard is None or directory.devices[assignment.device_id].kind != "ecg":
-                    continue
-                arriving = found.now_us - heard.arrived_us < STALLED_AFTER_US and assignment.covers(
-                    heard.stamped_us
-                )
-                if arriving and (rhythm is None or abs(heard.stamped_us - rhythm.time_us) > MAX_LAG_US):
-                    since_us = self._unanalysed_since_us[patient_id] = before.get(patient_id, found.now_us)
-                    if found.now_us - since_us >= MAX_LAG_US:
-                        sentence = "This patient's ECG is arriving but is not being analysed in time."
-                        found.report(patient_id, AlertKind.ANALYSIS_STALLED, sentence, since_us)
+    def _check_analysis(
+        self,
+        found: Conditions,
+        directory: Directory,
+        patient: Patient,
+        seen: Mapping[str, Seen],
+        rhythm: Rhythm | None,
+    ) -> list[int]:
+        """Report ECG whose analysis has fallen behind it or fails, and give when it next could have."""
+        since_us, deadlines_us = self._unanalysed_since_us.pop(patient.id, found.now_us), []
+        for assignment in directory.worn_by(patient.id):
+            heard = seen.get(assignment.device_id)
+            if heard is None or directory.devices[assignment.device_id].kind != "ecg":
+                continue
+            lag_us = MAX_LAG_US + 1 if rhythm is None else heard.stamped_us - rhythm.time_us
+            deadlines_us.append(found.now_us + MAX_LAG_US - lag_us)
+            arriving = found.now_us - heard.arrived_us < STALLED_AFTER_US
+            if arriving and assignment.covers(heard.stamped_us) and abs(lag_us) > MAX_LAG_US:
+                self._unanalysed_since_us[patient.id] = since_us
+                deadlines_us.append(found.now_us)
+                if found.now_us - since_us >= MAX_LAG_US:
+                    sentence = "This patient's ECG is arriving but is not being analysed in time."
+                    found.report(patient.id, AlertKind.ANALYSIS_STALLED, sentence, since_us)
+        return deadlines_us
+
+
+def _news(status: StatusFrame | None) -> tuple[frozenset[Fault], float | None] | None:
+    return None if status is None else (status.faults, status.battery_percent)
 
 
 def _is_overdue(found: Conditions, subject: str, kind: AlertKind, since_us: int) -> bool:

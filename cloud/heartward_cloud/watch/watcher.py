@@ -51,7 +51,7 @@ class Watcher(Worker):
         self._has_seen_sql = False
         self._redis_alert: Alert | None = None
         self._sql_down_us: int | None = None
-        self._patients = PatientWatch()
+        self._patients = PatientWatch(services.buffer)
         self._workers = WorkerWatch()
         self._losses: dict[str, int] = {}
         self._expiries_us: dict[str, int] = {}
@@ -143,10 +143,7 @@ class Watcher(Worker):
         reports, statuses = buffer.reports.all(), buffer.statuses.all()
         self._workers.check(found, buffer.heartbeats.all())
         check_gateways(found, directory, reports)
-        seen = buffer.seen.all()
-        self._patients.check(found, directory, seen, statuses)
-        if ("system:monitor", AlertKind.ANALYSIS_STALLED) not in found.found.keys() | found.held:
-            self._patients.check_analysis(found, directory, seen, buffer.rhythms.all())
+        self._patients.check(found, directory, statuses)
         if self._tidy.due():
             services.board.forget_old()
             self._expiries_us = services.trust.expiries_us()
