@@ -1,6 +1,7 @@
 """Gateways' traffic to the cloud's broker, over TLS. Nothing is ever sent again, so any loss shows."""
 
 import time
+from array import array
 from dataclasses import dataclass, field
 
 from benchmarks.load.signals import MICROVOLTS_PER_COUNT, RATE_HZ, Signal
@@ -18,6 +19,7 @@ from heartward_shared.topics import Channel
 BOOT = 1
 # Seconds between a patient's readings of each kind.
 INTERVALS_S = {"ecg": 1, "spo2": 1, "pressure": 300, "temperature": 60}
+SPOT_READINGS = (("pressure", PressureFrame, (118.0, 76.0)), ("temperature", TemperatureFrame, (36.8,)))
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Wearer:
     signal: Signal
     patient_id: str = ""
     origin_us: int = 0
-    published_s: list[float] = field(default_factory=list)
+    published_s: array = field(default_factory=lambda: array("d"))
 
     def __post_init__(self):
         self.devices = {kind: f"{kind}-{self.number:06}" for kind in INTERVALS_S}
@@ -39,10 +41,7 @@ class Wearer:
         yield EcgFrame(devices["ecg"], BOOT, second, time_us, RATE_HZ, MICROVOLTS_PER_COUNT, counts)
         yield Spo2Frame(devices["spo2"], BOOT, second, time_us, 96.0 + second // 7 % 3, 70.0 + second % 5)
         # The first readings come at once, and later ones are spread out.
-        for kind, make, values in (
-            ("pressure", PressureFrame, (118.0, 76.0)),
-            ("temperature", TemperatureFrame, (36.8,)),
-        ):
+        for kind, make, values in SPOT_READINGS:
             seq, phase_s = divmod(second + self.number % INTERVALS_S[kind], INTERVALS_S[kind])
             if second == 0 or phase_s == 0:
                 yield make(devices[kind], BOOT, seq, time_us, *values)
@@ -52,6 +51,7 @@ class Gateway:
     def __init__(self, bundle, wearers, thread):
         self.name, self.wearers, self.receipted = bundle.gateway, wearers, 0
         self.sent = 0
+        self._devices = [name for each in wearers for name in each.devices.values()]
         self._report_due_s = 0.0
         endpoint = Endpoint.from_url(
             bundle.cloud_url, username=self.name, password=bundle.password, authority=bundle.cloud_authority
@@ -68,14 +68,23 @@ class Gateway:
         self.link.publish(topics.gateway_topic(self.name, lane), wire.encode_batch(raw_frames))
         self.sent += len(raw_frames)
 
+    def begin(self, start_us):
+        """Spread the wearers' seconds evenly in time."""
+        for wearer in self.wearers:
+            wearer.origin_us = start_us + wearer.number * 618_034 % US_PER_S
+        self._in_turn, self._turn = sorted(self.wearers, key=lambda wearer: wearer.origin_us), 0
+
     def send_due(self, seconds):
         """Send the seconds that have ended since the last batch, as a gateway does."""
         time_us, batch = now_us(), []
-        for wearer in self.wearers:
-            over = min(seconds, (time_us - wearer.origin_us) // US_PER_S)
-            while len(wearer.published_s) < over:
-                batch += map(wire.encode, wearer.frames(len(wearer.published_s)))
-                wearer.published_s.append(time_us / US_PER_S)
+        time_s = time_us / US_PER_S
+        while (second := self._turn // len(self._in_turn)) < seconds:
+            wearer = self._in_turn[self._turn % len(self._in_turn)]
+            if time_us < wearer.origin_us + (second + 1) * US_PER_S:
+                break
+            batch += map(wire.encode, wearer.frames(second))
+            wearer.published_s.append(time_s)
+            self._turn += 1
         if batch:
             self.publish(Lane.LIVE, batch)
         self.report(time_us)
@@ -83,7 +92,7 @@ class Gateway:
     def report(self, time_us):
         if time.monotonic() >= self._report_due_s:
             self._report_due_s = time.monotonic() + GATEWAY_REPORT_INTERVAL_S
-            nodes = [NodeLink(name, time_us) for each in self.wearers for name in each.devices.values()]
+            nodes = [NodeLink(name, time_us) for name in self._devices]
             report = wire.encode(GatewayReport(time_us, nodes, 0, 0))
             self.link.publish(topics.gateway_topic(self.name, Channel.REPORT), report)
 
@@ -120,18 +129,15 @@ class Feed:
         return all(gateway.link.connected for gateway in self.gateways)
 
     def stream(self, gateways, seconds):
-        """Begin sending. Patients' seconds and gateways' batches are spread evenly in time."""
-        wearers = [wearer for gateway in gateways for wearer in gateway.wearers]
-        start_us = now_us()
-        for wearer in wearers:
-            wearer.origin_us = start_us + wearer.number * 618_034 % US_PER_S
-        loop = self._thread.loop
+        """Begin sending. Gateways' batches are spread evenly in time."""
+        start_us, loop = now_us(), self._thread.loop
 
         def send(gateway):
             loop.call_later(BATCH_INTERVAL_S, send, gateway)
             gateway.send_due(seconds)
 
         for turn, gateway in enumerate(gateways):
+            gateway.begin(start_us)
             self._thread.submit(loop.call_later, BATCH_INTERVAL_S * turn / len(gateways), send, gateway)
 
     def close(self):

@@ -4,11 +4,12 @@ from array import array
 from collections import defaultdict
 
 import numpy as np
+from msgspec import Struct
 from sqlalchemy import func, select, text
 
 from benchmarks.load.feed import BOOT
 from benchmarks.load.signals import PLANTS, RATE_HZ
-from heartward_cloud.buffer.streams import SHARD_COUNT, START, added_us
+from heartward_cloud.buffer.streams import SHARD_COUNT, START, Streams, added_us
 from heartward_cloud.store import alerts, blocks, codec, schema
 from heartward_cloud.store.assignments import FOREVER_US
 from heartward_shared.clock import US_PER_S
@@ -19,11 +20,17 @@ ONSET_TOLERANCE_S, DEADLINE_S = 5, 10
 MAX_LAG_S = 1.0
 
 
+class _Analysed(Struct, array_like=True):
+    """The first field of an `Analysis`. The beats are left undecoded."""
+
+    frames: list[tuple[str, int, int]]
+
+
 class Lags:
     """From each ECG frame's publication until Redis held its analysis, which is when consoles can see it."""
 
-    def __init__(self, buffer, wearers):
-        self._analyses = buffer.analyses
+    def __init__(self, redis, wearers):
+        self._analyses = Streams(redis, "analyses", _Analysed)
         self._published_s = {each.devices["ecg"]: each.published_s for each in wearers}
         self._cursors = dict.fromkeys(range(SHARD_COUNT), START)
         self.lags_s = array("f")

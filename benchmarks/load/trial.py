@@ -100,7 +100,7 @@ def run(data_dir, patients, seconds, backlog=False, overloaded=False):
             system.wait_until(system.workers_run, "the watch")
             meter, lags, started_us = (
                 Meter(system, postgres),
-                outcome.Lags(services.buffer, wearers),
+                outcome.Lags(services.redis, wearers),
                 now_us(),
             )
             feed.stream(feed.gateways[: len(wards)], seconds)

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from threading import Event
@@ -65,7 +66,8 @@ class Worker(ABC):
     """One job of the cloud. A step may raise an outage at any point, and is then tried again."""
 
     role: ClassVar[str]
-    pause_s: ClassVar[float]
+    # From the start of one step to the next. A step that takes longer is followed at once.
+    interval_s: ClassVar[float]
     niceness: ClassVar[int] = 0
 
     def __init__(self, services: Services) -> None:
@@ -87,6 +89,7 @@ class Worker(ABC):
         failing = False
         logger.info("%s has started", self.role)
         while not stop.is_set():
+            began_s = time.monotonic()
             try:
                 with metrics.STEP_SECONDS.time():
                     more = self.step()
@@ -106,7 +109,7 @@ class Worker(ABC):
                 logger.info("%s is working again", self.role)
                 failing = False
             if not more:
-                stop.wait(self.pause_s)
+                stop.wait(began_s + self.interval_s - time.monotonic())
         with suppress(*OUTAGE):
             self.close()
             if since_us is not None:

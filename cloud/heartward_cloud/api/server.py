@@ -43,7 +43,7 @@ class _Caretaker(Worker):
     """Shows that the API lives, and takes up a renewed certificate."""
 
     role = "api"
-    pause_s = 0.5
+    interval_s = 0.5
 
     def __init__(self, services: Services, server: _Server) -> None:
         super().__init__(services)

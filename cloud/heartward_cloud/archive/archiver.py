@@ -57,7 +57,7 @@ class Archiver(Worker):
 
     role = "archive"
     niceness = CAN_WAIT_NICENESS
-    pause_s = 0.25
+    interval_s = 0.25
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)

@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+import hiredis
 from redis import Redis, RedisCluster, exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -20,6 +21,13 @@ REDIS_OUTAGE = (
 # Far above any command we send, and short enough that a worker soon notices a dead link.
 TIMEOUT_S = 5.0
 _CLUSTER = "+cluster"
+
+
+class _Packer:
+    """Hands a command straight to hiredis. redis-py's own packer first goes over each argument in Python."""
+
+    def pack(self, name: str | bytes, *arguments: Any) -> list[bytes]:
+        return [hiredis.pack_command((*name.split(), *arguments))]
 
 
 def is_cluster(redis: object) -> bool:
@@ -51,6 +59,7 @@ def connect(url: str, password: str | None = None) -> Redis:
             socket_timeout=TIMEOUT_S,
             socket_connect_timeout=TIMEOUT_S,
             retry=Retry(NoBackoff(), 0),
+            command_packer=_Packer(),
         )
     except ValueError as error:
         raise HeartwardError(f"the Redis URL is not usable: {error}") from None

@@ -44,7 +44,7 @@ class Diagnoser(Worker):
 
     role = "diagnosis"
     niceness = CAN_WAIT_NICENESS
-    pause_s = 0.25
+    interval_s = 0.25
 
     def __init__(
         self,

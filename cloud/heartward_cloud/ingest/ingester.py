@@ -38,7 +38,7 @@ class Ingester(Worker):
     """Replicas divide the gateways by the shards of their ids."""
 
     role = "ingest"
-    pause_s = 0.1
+    interval_s = 0.125
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)

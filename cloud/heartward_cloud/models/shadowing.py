@@ -20,8 +20,8 @@ from heartward_cloud.worker import OUTAGE, Every
 logger = logging.getLogger(__name__)
 
 ROUND_INTERVAL_S = 10.0
-# The work between two of the reviewer's pauses, which makes about a quarter of a core.
-SLICE_S = Reviewer.pause_s / 3
+# The work in each of the reviewer's steps, which makes about a quarter of a core.
+SLICE_S = Reviewer.interval_s / 4
 
 Comparer = Callable[[Patient, int], Comparison | None]
 

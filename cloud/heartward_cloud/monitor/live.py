@@ -50,7 +50,7 @@ class LiveMonitor(Worker):
     """Analyses its shards' live frames. A new one warms up on what Redis still holds."""
 
     role = "monitor"
-    pause_s = 0.1
+    interval_s = 0.125
 
     def __init__(
         self, services: Services, new_analyser: Callable[[ModelSource], EcgAnalyser] = EcgAnalyser

@@ -43,7 +43,7 @@ class Reviewer(Worker):
 
     role = "review"
     niceness = CAN_WAIT_NICENESS
-    pause_s = 0.5
+    interval_s = 0.5
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)

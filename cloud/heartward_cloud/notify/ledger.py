@@ -11,10 +11,10 @@ from heartward_cloud.services import Services
 from heartward_cloud.store import counters
 from heartward_cloud.store.alerts import Alert
 from heartward_cloud.worker import Every
-from heartward_shared.clock import US_PER_S
+from heartward_shared.clock import DAY_US, US_PER_S
 
 # Long enough to look into last week's incident.
-KEEP_US = 14 * 86_400 * US_PER_S
+KEEP_US = 14 * DAY_US
 # Far more than an alert takes to reach SQL.
 RECORDING_LAG_US = 30 * US_PER_S
 MARK_INTERVAL_S = 10.0

@@ -34,7 +34,7 @@ class Notifier(Worker):
     """One is enough. A second would send each message again, under the same id."""
 
     role = "notify"
-    pause_s = 0.05
+    interval_s = 0.05
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)

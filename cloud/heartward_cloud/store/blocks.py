@@ -11,11 +11,10 @@ from sqlalchemy.exc import IntegrityError, OperationalError
 from heartward_cloud.store.codec import BLOCK_SPAN_US, Block, Spread, decode_summary
 from heartward_cloud.store.database import is_postgres, upsert
 from heartward_cloud.store.schema import blocks, ledger
-from heartward_shared.clock import US_PER_S, to_datetime
+from heartward_shared.clock import DAY_US, US_PER_S, to_datetime
 from heartward_shared.frames import MAX_ECG_FRAME_BYTES, MIN_SAMPLE_RATE_HZ
 from heartward_shared.ranges import RangeSet
 
-DAY_US = 86_400 * US_PER_S
 # Days that get a partition, around today. Anything else has a wrong clock and goes to the default one.
 PARTITION_DAYS = range(-3, 3)
 # A block can run over its span by one frame.

@@ -33,7 +33,7 @@ class Retention(Worker):
     """Makes one pass for each UTC day that expires, a little in each step. One is enough."""
 
     role = "retention"
-    pause_s = 1.0
+    interval_s = 1.0
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)

@@ -41,7 +41,7 @@ class Watcher(Worker):
     """One is enough, and two do no harm."""
 
     role = "watch"
-    pause_s = 0.2
+    interval_s = 0.2
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
