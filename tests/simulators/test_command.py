@@ -68,3 +68,19 @@ def test_a_ward_streams_through_real_gateways_and_resumes_after_a_kill(tmp_path)
         assert frames(TemperatureFrame, "sim-ble-temperature")[0].temperature_c == pytest.approx(
             36.8, abs=0.2
         )
+
+
+def test_a_refused_scenario_leaves_no_file_in_the_way_of_the_next_try(tmp_path):
+    story, out = tmp_path / "story.yaml", tmp_path / "story.csv"
+    command = [*SIMULATE, "record", story, out, "--seconds", "1"]
+    assert subprocess.run(command, capture_output=True).returncode == 1
+    assert not out.exists()
+
+    story.write_text("patient: {name: Ann, record_number: T-1}")
+    subprocess.run(command, check=True)
+    out.write_text("kept")
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode
+    assert "File exists" in refused.stderr
+    assert "Traceback" not in refused.stderr
+    assert out.read_text() == "kept"

@@ -1,6 +1,8 @@
 """`heartward simulate`."""
 
 import json
+import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -66,14 +68,20 @@ def ward(
 @group.command()
 def record(
     scenario: Annotated[Path, typer.Argument(help="A scenario file.")],
-    out: Annotated[typer.FileTextWrite, typer.Argument(mode="x", help="The new CSV file, or - to print it.")],
+    out: Annotated[Path, typer.Argument(allow_dash=True, help="The new CSV file, or - to print it.")],
     seconds: Annotated[int, typer.Option(min=1, max=7 * 86_400, help="How much to write.")] = 300,
 ) -> None:
     """Write a scenario's ECG to a file that `heartward analyze` reads."""
     from heartward_simulators.scenario import load_scenario
     from heartward_simulators.synthetic import SyntheticPatient
 
-    SyntheticPatient(load_scenario(scenario)).write_csv(out, seconds)
+    patient = SyntheticPatient(load_scenario(scenario))
+    try:
+        opened = nullcontext(sys.stdout) if out == Path("-") else out.open("x", encoding="utf-8")
+    except OSError as error:
+        raise typer.BadParameter(f"{out}: {error.strerror}") from error
+    with opened as file:
+        patient.write_csv(file, seconds)
 
 
 @group.command()
