@@ -1,8 +1,11 @@
+import shutil
+
 import numpy as np
 import pytest
 
 pytest.importorskip("torch")
 
+from heartward_analysis.model_folder import find_model
 from heartward_analysis.risk import DEFAULT_ERROR_RATE, RiskModel
 from heartward_training.job import Job
 from heartward_training.risk import evaluate, train
@@ -35,6 +38,13 @@ def test_a_fold_trains_exports_and_is_served(data_dir, tmp_path):
     train(job)
     assert RiskModel(tmp_path).version != RiskModel().version
     assert evaluate(job)["auc"] > 0.8
+
+
+def test_a_quick_evaluation_leaves_the_card(data_dir, tmp_path):
+    card = shutil.copytree(find_model("risk"), tmp_path / "risk") / "card.md"
+    card.write_text("kept")
+    assert evaluate(Job(data_dir, tmp_path, tmp_path, quick=True))["cleveland_auc"] > 0.8
+    assert card.read_text() == "kept"
 
 
 def test_a_gap_is_filled_from_the_same_chest_pain_group():

@@ -19,6 +19,13 @@ def test_the_shipped_model_keeps_its_floors(data_dir, tmp_path):
     assert figures["snomed_macro_auc"] > 0.9
 
 
+def test_a_quick_evaluation_leaves_the_card(data_dir, tmp_path):
+    card = shutil.copytree(find_model("twelve_lead"), tmp_path / "twelve_lead") / "card.md"
+    card.write_text("kept")
+    assert "superclass_macro_auc" in evaluate(Job(data_dir, tmp_path, tmp_path, quick=True))
+    assert card.read_text() == "kept"
+
+
 def test_no_patient_is_on_both_sides_of_the_test_fold(data_dir):
     entries = list_records(data_dir)
     tested = {entry.patient for entry in entries if entry.fold == TEST_FOLD}

@@ -77,7 +77,7 @@ def served_scores(cohort: Cohort, models_dir: Path | None) -> Scores:
 
 
 def evaluate(job: Job) -> Figures:
-    """Give the figures, and rewrite the card and its plots. With a fold, score only that fold's patients."""
+    """Give the figures, of one fold's patients or of all. Only a whole run rewrites the card and plots."""
     cleveland = read_cohort(job.data_dir, "cleveland")
     column = ERROR_RATES.index(DEFAULT_ERROR_RATE)
     if job.fold is not None:
@@ -86,11 +86,12 @@ def evaluate(job: Job) -> Figures:
     scores = nested_scores(cleveland, repeats)
     for hospital in list(HOSPITALS)[1:]:
         scores[hospital] = served_scores(read_cohort(job.data_dir, hospital), job.models_dir)
-    folder = find_model(MODEL_NAME, job.models_dir)
-    plotted = {TITLES[name]: each for name, each in scores.items()}
-    plot_calibration(plotted, folder)
-    plot_escalation(plotted, column, folder)
-    write_card(folder, risk_card(load_model(MODEL_NAME, job.models_dir), scores, column, repeats))
+    if not job.quick:
+        folder = find_model(MODEL_NAME, job.models_dir)
+        plotted = {TITLES[name]: each for name, each in scores.items()}
+        plot_calibration(plotted, folder)
+        plot_escalation(plotted, column, folder)
+        write_card(folder, risk_card(load_model(MODEL_NAME, job.models_dir), scores, column, repeats))
     return {
         f"{name}_{figure}": value
         for name, each in scores.items()

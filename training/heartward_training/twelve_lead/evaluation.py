@@ -69,7 +69,7 @@ Unsupported, with fewer than {min_examples} training examples: {unsupported}.
 
 
 def evaluate(job: Job) -> Figures:
-    """Score the test fold, or `job.fold` for a model that was trained without it."""
+    """Score the test fold, or `job.fold` for a model trained without it. A quick run writes no card."""
     fold = TEST_FOLD if job.fold is None else job.fold
     reader, model = TwelveLeadReader(job.models_dir), load_model(MODEL_NAME, job.models_dir)
     codes = list(reader.thresholds)
@@ -123,7 +123,8 @@ def evaluate(job: Job) -> Figures:
         **model.settings["records"],
         **figures,
     )
-    write_card(find_model(MODEL_NAME, job.models_dir), card)
+    if not job.quick:
+        write_card(find_model(MODEL_NAME, job.models_dir), card)
     return figures | {f"auc_{code}": auc for code, auc in aucs.items() if code in SUPERCLASSES}
 
 
