@@ -10,6 +10,7 @@ import numpy as np
 from heartward_analysis.ecg.layout import RATE_HZ
 from heartward_analysis.ecg.reader import Reader
 from heartward_analysis.model_folder import Model, checksum
+from heartward_shared.errors import HeartwardError
 from heartward_training.ecg.beat_training import COPIES, Examples, gather_examples, read_examples
 from heartward_training.ecg.crops import stretched
 from heartward_training.ecg.runs import with_runs
@@ -59,6 +60,11 @@ def split_examples(sources: Sources, model: Model, fold: int) -> Split:
         _read_all(reader, [strip for strip in load_strips(job, database) if strip.record.fold == fold])
         for database in (BEAT_DATABASE, RHYTHM_DATABASE)
     )
+    if not beats.odds.any():
+        raise HeartwardError(
+            f"the ECG model {model.version} finds no beats in the validation patients: "
+            "use one that was trained without --quick"
+        )
     own = _read_all(reader, own_validation) if own_validation else None
     split = Split(_training_examples(job, model, fold, own_training), beats, rhythms, own)
     path.parent.mkdir(parents=True, exist_ok=True)
