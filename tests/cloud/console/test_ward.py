@@ -162,3 +162,13 @@ def test_a_phone_needs_no_sideways_scrolling(station):
         page.goto(f"{station.origin}/#/{path}")
         expect(page.locator(".tile")).to_contain_text("Okafor")
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_narrow_tile_shows_the_whole_of_its_last_line(station):
+    cloud = station.cloud
+    patient = cloud.admit(ward="Cardiothoracic high dependency", simulated=True)
+    cloud.api.post(f"/patients/{patient}/observations", json={"respiration_per_min": 16}).raise_for_status()
+    station.page.set_viewport_size({"width": 390, "height": 800})
+    footer = station.open().locator(".tile footer")
+    expect(footer).to_contain_text("NEWS2 0 partial")
+    assert footer.evaluate("(footer) => footer.scrollWidth <= footer.clientWidth")
