@@ -159,7 +159,7 @@ services:
   archive:
     <<: *worker
     command: heartward cloud archive
-    cpu_shares: &can-wait 340  # A third of the share of the live lane.
+    cpu_shares: &can-wait 102  # A tenth of the share of the live lane.
 
   review:
     <<: *worker

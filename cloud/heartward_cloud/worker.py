@@ -26,8 +26,8 @@ ESSENTIAL_ROLES = ("ingest", "monitor", "archive", "watch")
 LIVE_ROLES = ("ingest", "monitor")
 # The slowest lethal rhythms take 7 s to be certain. This lag in both of those would carry them past 10 s.
 LATE_LAG_US = 1_500_000
-# Work that can wait gets a third of the live lane's share of a busy core: slower, but never stopped.
-CAN_WAIT_NICENESS = 5
+# Work that can wait gets a tenth of the live lane's share of a busy core: slower, but never stopped.
+CAN_WAIT_NICENESS = 10
 # More than one step or request keeps alive at a time.
 ALLOCATIONS_PER_COLLECTION = 100_000
 

@@ -5,8 +5,8 @@ from msgspec import msgpack
 
 from heartward_cloud import enrolment
 from heartward_cloud.archive.archiver import Archiver
-from heartward_cloud.buffer.contents import Heartbeat
-from heartward_cloud.buffer.streams import SHARD_COUNT
+from heartward_cloud.buffer.contents import Analysis, Heartbeat
+from heartward_cloud.buffer.streams import FIELD, SHARD_COUNT, id_before, shard_key
 from heartward_cloud.ingest.ingester import Ingester
 from heartward_cloud.worker import StalledError
 from heartward_shared import topics, wire
@@ -130,6 +130,24 @@ def test_a_backlog_that_nobody_stores_leaves_room_in_redis_for_live_frames(tmp_p
                 lambda: (seen := cloud.services.buffer.seen.get("ox")) and seen.stamped_us == cloud.clock()
             )
         assert 6 * 2**20 < cloud.services.redis.info("memory")["used_memory"] < 9 * 2**20
+
+
+def test_a_large_site_gives_up_stored_frames_before_its_backlog(uplink):
+    cloud, redis = uplink.cloud, uplink.cloud.services.redis
+    key = shard_key(0, "analyses")
+    for age_s in (100, 70):
+        redis.xadd(key, {FIELD: msgpack.encode(Analysis())}, id=id_before(redis, age_s))
+
+    def kept(memory_share):
+        redis.config_set("maxmemory", round(redis.info("memory")["used_memory"] / memory_share))
+        try:
+            cloud.clock.advance(1)
+            uplink.workers[0].step()
+        finally:
+            redis.config_set("maxmemory", 0)
+        return redis.xlen(key)
+
+    assert [kept(share) for share in (0.2, 0.45, 0.8)] == [2, 1, 0]
 
 
 def test_ingest_knows_how_late_the_live_lane_is_without_trusting_a_gateways_clock(uplink):

@@ -27,7 +27,7 @@ from heartward_analysis.model_folder import Model
 
 WAVE_GRAPH = "waves"
 # Seconds of signal in one call of each kernel and network: enough to hide the calls, and still in the cache.
-BATCH_SECONDS = 64
+BATCH_SECONDS = 256
 # Padding that brings a stream's last beat out: the lags, and that beat's wait for another.
 FLUSH_S = 4
 

@@ -27,11 +27,10 @@ SLOWED_BACKLOG_BYTES = 2**18
 # About 1,600 patients' seconds. It bounds an entry in Redis, and so the time and memory of a reader's step.
 LIVE_BYTES_PER_STEP = 2**20
 TRIM_INTERVAL_S = 1.0
-# Shares of Redis's `maxmemory`. The backlog gives way first, then history, so that alerts always have room.
+# Shares of Redis's `maxmemory`. Stored frames give way first, or a large site's would leave its backlog no
+# room. Then the backlog does, and then all but what the monitor needs, so that alerts always have room.
 BACKLOG_MEMORY_SHARE = 0.5
-HISTORY_MEMORY_SHARE = 0.7
-# What the monitor needs in order to keep going.
-SHORT_RETENTION_S = 5.0
+RETENTION_S_BY_SHARE = {0.0: RETENTION_S, 0.35: 75.0, 0.7: 5.0}
 
 
 class Ingester(Worker):
@@ -130,7 +129,7 @@ class Ingester(Worker):
         redis, buffer = self.services.redis, self.services.buffer
         share = memory_share(redis)
         self._room_for_backlog = share < BACKLOG_MEMORY_SHARE
-        retention_s = RETENTION_S if share < HISTORY_MEMORY_SHARE else SHORT_RETENTION_S
+        retention_s = min(kept_s for least, kept_s in RETENTION_S_BY_SHARE.items() if share >= least)
         oldest_kept = dict.fromkeys(self.services.shards, id_before(redis, retention_s))
         for streams in (buffer.backlog, buffer.live, buffer.analyses, buffer.receipts):
             streams.trim(oldest_kept)
