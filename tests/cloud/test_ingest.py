@@ -1,4 +1,5 @@
 from contextlib import ExitStack, closing, suppress
+from unittest.mock import patch
 
 import pytest
 from msgspec import msgpack
@@ -8,6 +9,8 @@ from heartward_cloud.archive.archiver import Archiver
 from heartward_cloud.buffer.contents import Analysis, Heartbeat
 from heartward_cloud.buffer.streams import FIELD, SHARD_COUNT, id_before, shard_key
 from heartward_cloud.ingest.ingester import Ingester
+from heartward_cloud.ingest.probe import Probe
+from heartward_cloud.watch.watcher import Watcher
 from heartward_cloud.worker import StalledError
 from heartward_shared import topics, wire
 from heartward_shared.clock import US_PER_S
@@ -160,6 +163,26 @@ def test_ingest_knows_how_late_the_live_lane_is_without_trusting_a_gateways_cloc
     uplink.until(lambda: ingester.lag_us == 0)
 
 
+def test_a_reading_that_waited_for_ingest_shows_no_wrong_clock_but_the_next_so_old_does(uplink):
+    cloud, ingester, watcher = uplink.cloud, uplink.workers[0], Watcher(uplink.cloud.services)
+
+    def wrong_clocks(seq):
+        stamped_us = cloud.clock() - 90 * US_PER_S
+        uplink.send(Lane.LIVE, wire.encode_batch([wire.encode(Spo2Frame("ox", 1, seq, stamped_us, 97))]))
+        uplink.until(lambda: (seen := cloud.services.buffer.seen.get("ox")) and seen.stamped_us == stamped_us)
+        watcher.step()
+        return len(cloud.alerts(kind="clock_wrong"))
+
+    uplink.until(lambda: cloud.clock.advance(1) or ingester.lag_us > 0)
+    # From here on no probe comes back, as when all waits in the broker.
+    with patch.object(Probe, "receive"):
+        cloud.clock.advance(90)
+        assert wrong_clocks(0) == 0
+    cloud.clock.advance(5)
+    uplink.until(lambda: ingester.lag_us == 0)
+    assert wrong_clocks(1) == 1
+
+
 def test_a_backlog_trickles_while_the_monitor_is_late_and_all_comes_afterwards(uplink):
     cloud, buffer = uplink.cloud, uplink.cloud.services.buffer
     del uplink.workers[1]
@@ -174,7 +197,8 @@ def test_a_backlog_trickles_while_the_monitor_is_late_and_all_comes_afterwards(u
         entries = buffer.backlog.tail(range(SHARD_COUNT))
         return sum(len(delivery.frames) for entry in entries for delivery in entry)
 
-    next_second(3)
+    for _ in range(5):
+        next_second(3)
     batch = wire.encode_batch(map(wire.encode, ecg_frames("ecg", [1] * 150_000, cloud.clock())))
     for _ in range(8):
         uplink.send(Lane.BACKLOG, batch)

@@ -217,18 +217,28 @@ def test_a_live_lane_that_stays_late_is_one_alert_until_it_has_caught_up(ward, r
         ward.run(seconds)
 
     run(20, 1)
-    run(4, 30)
-    run(2, 0)
+    run(6, 30)
+    run(12, 0)
     assert ward.alerts() == []
 
-    for _ in range(3):
-        run(8, 2)
-        run(4, 0)
+    for _ in range(10):
+        run(2, 2)
+        run(2, 0)
     (alert,) = ward.alerts(active=True)
     assert (alert["kind"], alert["subject"]) == ("analysis_stalled", f"system:{role}")
     assert "cannot keep up" in alert["reason"]
-    run(8, 0)
+    run(16, 0)
     assert (len(ward.alerts()), ward.active()) == (1, [])
+
+
+def test_a_monitor_that_is_late_now_and_then_neither_hides_nor_ends_a_patients_alert(ward):
+    cloud = ward.cloud
+    patient = cloud.admit("Ben", wearing={"ecg": "ecg"})
+    for seq in range(30):
+        ward.lags_us["monitor"] = 2 * US_PER_S * (seq % 4 == 0)
+        cloud.deliver(ecg_frames("ecg", [0] * 250, cloud.clock(), first_seq=seq))
+        ward.run(1, 1)
+    assert [(each["patient_id"], each["ended_at"]) for each in ward.alerts()] == [(patient, None)]
 
 
 def test_a_stopped_monitors_alert_lasts_until_it_is_in_time_again(ward):

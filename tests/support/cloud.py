@@ -111,7 +111,7 @@ class Cloud:
         for first in range(0, len(frames), 300):
             batch = wire.encode_batch(map(wire.encode, frames[first : first + 300]))
             sorter.add(directory.gateways[GATEWAY], batch)
-        entries = sorter.by_shard()
+        entries = sorter.take()
         getattr(self.services.buffer, lane).append(entries)
         if lane is Lane.LIVE:
             self._latest.note((each for deliveries in entries.values() for each in deliveries), self.clock())

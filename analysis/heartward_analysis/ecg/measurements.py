@@ -49,8 +49,8 @@ class Log:
         spent = max(len(self._clean) - SUMMARY_S, 0)
         self._start_s += spent
         del self._clean[:spent]
-        firsts = range(0, len(self.beats), BEAT_FIELDS)
-        del self.beats[: BEAT_FIELDS * bisect_left(firsts, self._start_s, key=self.beats.__getitem__)]
+        old = bisect_left(memoryview(self.beats)[::BEAT_FIELDS], self._start_s)
+        del self.beats[: BEAT_FIELDS * old]
         self.fibrillation = [episode for episode in self.fibrillation if episode.end_s > self._start_s]
 
     def summary(

@@ -45,17 +45,22 @@ class DatedSummary(Struct, frozen=True):
 
 
 class Seen(Struct, frozen=True, array_like=True, gc=False):
-    """When a device's newest live measurement arrived, and the time that the device put on it."""
+    """When a device's newest live measurement arrived, and the time that the device put on it.
+
+    Before that arrival, it may have been held up in the cloud for as long as `waited_us`.
+    """
 
     arrived_us: int
     stamped_us: int
+    waited_us: int = 0
 
 
 class DatedReport(Struct, frozen=True):
-    """A gateway's newest report, and when it arrived."""
+    """A gateway's newest report, and when it arrived. `waited_us` is as in `Seen`."""
 
     arrived_us: int
     report: GatewayReport
+    waited_us: int = 0
 
 
 class Heartbeat(Struct, frozen=True):

@@ -28,7 +28,7 @@ class Inbox:
     def __init__(self) -> None:
         self._lock = Lock()
         self._waiting: deque[Message] = deque()
-        self.waiting_bytes = 0
+        self._waiting_bytes = 0
         self._allowances: defaultdict[str, TokenBucket] = defaultdict(
             lambda: TokenBucket(MAX_BYTES_PER_S, MAX_BYTES_PER_S)
         )
@@ -42,21 +42,24 @@ class Inbox:
                 self._over_rate.add(gateway_id)
                 return
             self._waiting.append(Message(gateway_id, topics.channel_of(topic), payload))
-            self.waiting_bytes += len(payload)
-            while self.waiting_bytes > MAX_WAITING_BYTES:
+            self._waiting_bytes += len(payload)
+            while self._waiting_bytes > MAX_WAITING_BYTES:
                 self._pop()
 
     def take(self, max_bytes: int) -> tuple[list[Message], set[str]]:
         """Give the oldest messages up to about a size, and the gateways that have gone over their rate."""
         with self._lock:
-            keep_bytes = self.waiting_bytes - max_bytes
+            keep_bytes = self._waiting_bytes - max_bytes
             taken: list[Message] = []
-            while self._waiting and self.waiting_bytes > keep_bytes:
+            while self._waiting and self._waiting_bytes > keep_bytes:
                 taken.append(self._pop())
             over_rate, self._over_rate = self._over_rate, set()
         return taken, over_rate
 
     def _pop(self) -> Message:
         message = self._waiting.popleft()
-        self.waiting_bytes -= len(message.payload)
+        self._waiting_bytes -= len(message.payload)
         return message
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)

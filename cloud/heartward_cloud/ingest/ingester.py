@@ -1,9 +1,10 @@
 """Moves gateways' messages into Redis, keeps Redis within its memory, and answers with receipts."""
 
 from collections import defaultdict
+from itertools import chain
 
 from heartward_cloud.buffer.client import REDIS_OUTAGE, memory_share
-from heartward_cloud.buffer.contents import DatedReport
+from heartward_cloud.buffer.contents import DatedReport, Delivery
 from heartward_cloud.buffer.directory import Directory
 from heartward_cloud.buffer.streams import RETENTION_S, START, id_before, shard_of
 from heartward_cloud.buffer.tables import Table
@@ -24,8 +25,10 @@ from heartward_shared.topics import Channel
 BACKLOG_BYTES_PER_STEP = 2 * 2**20
 # While the live lane is late, the backlog gets this much a second: an hour of one patient in 10 s.
 SLOWED_BACKLOG_BYTES = 2**18
+# Not sooner, since after an outage the monitor needs the backlog at once to fill its holes.
+SLOWED_AFTER_S = 5
 # About 1,600 patients' seconds. It bounds an entry in Redis, and so the time and memory of a reader's step.
-LIVE_BYTES_PER_STEP = 2**20
+BYTES_PER_APPEND = 2**20
 TRIM_INTERVAL_S = 1.0
 # Shares of Redis's `maxmemory`. Stored frames give way first, or a large site's would leave its backlog no
 # room. Then the backlog does, and then all but what the monitor needs, so that alerts always have room.
@@ -51,7 +54,7 @@ class Ingester(Worker):
         self._marks: Table[bool] = Table(services.redis, "ingest", bool)
         self._lost_frames = False
         self._room_for_backlog = True
-        self._slowed = False
+        self._late_seconds = 0
         self._probe = Probe(services.settings.worker_index, services.clock)
         self._trim = Every(services.clock, TRIM_INTERVAL_S)
 
@@ -62,10 +65,11 @@ class Ingester(Worker):
         try:
             if new_second := self._trim.due():
                 self._make_room()
-                self._slowed = live_lane_is_late(self.services)
+                self._late_seconds = self._late_seconds + 1 if live_lane_is_late(self.services) else 0
             self._take_live(directory)
-            if new_second or not self._slowed:
-                self._take_backlog(directory)
+            slowed = self._late_seconds >= SLOWED_AFTER_S
+            if new_second or not slowed:
+                self._take_backlog(directory, SLOWED_BACKLOG_BYTES if slowed else BACKLOG_BYTES_PER_STEP)
             if not all(link.connected for link in self._links.values()):
                 raise StalledError("the broker cannot be reached")
             self._send_rosters(directory)
@@ -73,8 +77,7 @@ class Ingester(Worker):
         except REDIS_OUTAGE:
             self._lost_frames = True
             raise
-        more_live = self._inboxes[Lane.LIVE].waiting_bytes >= LIVE_BYTES_PER_STEP / 4
-        return more_live or (self._inboxes[Lane.BACKLOG].waiting_bytes > 0 and not self._slowed)
+        return bool(self._inboxes[Lane.BACKLOG]) and not slowed
 
     def close(self) -> None:
         """Disconnect."""
@@ -138,9 +141,18 @@ class Ingester(Worker):
             self._marks.put({mark: True})
             self._lost_frames = True
 
-    def _sort(self, directory: Directory, lane: Lane, max_bytes: int) -> Sorter:
-        now_us = self.services.clock()
-        sorter, reports = Sorter(directory, lane, now_us), {}
+    def _pass_on(self, directory: Directory, lane: Lane, max_bytes: int) -> None:
+        """Move a lane's oldest messages into Redis."""
+        now_us, waited_us, buffer = self.services.clock(), self._probe.lag_us(), self.services.buffer
+        streams = buffer.live if lane is Lane.LIVE else buffer.backlog
+        sorter, sorted_bytes, reports = Sorter(directory, lane, now_us), 0, {}
+        passed: list[Delivery] = []
+
+        def append() -> None:
+            entries = sorter.take()
+            streams.append(entries)
+            passed.extend(chain.from_iterable(entries.values()))
+
         messages, over_rate = self._inboxes[lane].take(max_bytes)
         for gateway_id in over_rate:
             sorter.set_aside(
@@ -154,29 +166,30 @@ class Ingester(Worker):
                 continue
             if channel != Channel.REPORT:
                 sorter.add(gateway, payload)
+                if (sorted_bytes := sorted_bytes + len(payload)) >= BYTES_PER_APPEND:
+                    append()
+                    sorted_bytes = 0
                 continue
             try:
-                reports[gateway_id] = DatedReport(now_us, wire.decode(payload, GatewayReport))
+                reports[gateway_id] = DatedReport(now_us, wire.decode(payload, GatewayReport), waited_us)
             except wire.WireError as error:
                 sorter.set_aside(gateway_id, [wire.Reject(f"not a report: {error}", payload)])
-        self.services.buffer.reports.put(reports)
-        return sorter
+        buffer.reports.put(reports)
+        append()
+        if lane is Lane.LIVE:
+            self._latest.note(passed, self.services.clock(), waited_us)
 
     def _take_live(self, directory: Directory) -> None:
         # Fails before anything is taken, so that a short outage of Redis leaves the frames waiting.
         self.services.redis.ping()
-        entries = self._sort(directory, Lane.LIVE, LIVE_BYTES_PER_STEP).by_shard()
-        self.services.buffer.live.append(entries)
-        self._latest.note(
-            (each for deliveries in entries.values() for each in deliveries), self.services.clock()
-        )
+        # All at once, or the oldest frames that have waited would pass for each device's newest word.
+        self._pass_on(directory, Lane.LIVE, MAX_WAITING_BYTES)
         self.lag_us = self._probe.lag_us()
         self._probe.send(self._links[Lane.LIVE])
 
-    def _take_backlog(self, directory: Directory) -> None:
+    def _take_backlog(self, directory: Directory, max_bytes: int) -> None:
         if self._room_for_backlog:
-            max_bytes = SLOWED_BACKLOG_BYTES if self._slowed else BACKLOG_BYTES_PER_STEP
-            self.services.buffer.backlog.append(self._sort(directory, Lane.BACKLOG, max_bytes).by_shard())
+            self._pass_on(directory, Lane.BACKLOG, max_bytes)
         else:
             self._inboxes[Lane.BACKLOG].take(MAX_WAITING_BYTES)
 

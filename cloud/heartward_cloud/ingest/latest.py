@@ -14,7 +14,7 @@ class Latest:
         self._buffer = buffer
         self._newest_us: dict[tuple[str, type], int] = {}
 
-    def note(self, deliveries: Iterable[Delivery], now_us: int) -> None:
+    def note(self, deliveries: Iterable[Delivery], now_us: int, waited_us: int = 0) -> None:
         """Take in live frames."""
         seen: dict[str, Seen] = {}
         statuses: dict[str, StatusFrame] = {}
@@ -29,7 +29,7 @@ class Latest:
                 if isinstance(frame, StatusFrame):
                     statuses[frame.device] = frame
                 elif not isinstance(frame, UndatedFrame):
-                    seen[frame.device] = Seen(now_us, frame.time_us)
+                    seen[frame.device] = Seen(now_us, frame.time_us, waited_us)
                     if not isinstance(frame, EcgFrame):
                         readings[reading_key(frame.device, kind_of(frame))] = frame
         self._buffer.seen.put(seen)

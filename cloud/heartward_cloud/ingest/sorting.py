@@ -53,12 +53,13 @@ class Sorter:
             reject.frame_id for reject in rejects if reject.frame_id is not None
         )
 
-    def by_shard(self) -> dict[int, list[Delivery]]:
-        """Give all that was added."""
+    def take(self) -> dict[int, list[Delivery]]:
+        """Give all that was added since the last call, by shard."""
         entries: defaultdict[int, list[Delivery]] = defaultdict(list)
         for (shard, _), delivery in self._deliveries.items():
             entries[shard].append(delivery)
         FRAMES_RECEIVED.labels(self._lane).inc(sum(len(each.frames) for each in self._deliveries.values()))
+        self._deliveries = {}
         return entries
 
     def _objection(self, gateway: Gateway, frame: Frame) -> str | None:

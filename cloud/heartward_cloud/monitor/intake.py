@@ -85,7 +85,9 @@ class Intake:
         now_us = self._services.clock()
         longest_hole_s = min(RETENTION_S, self._catch_up_s(directory) - LIVE_WINDOW_S)
         ready = self._ordering.take(measured, now_us, round(longest_hole_s * US_PER_S))
-        ready += self.still_wanted(directory, self._ordering.fill(backlog, now_us))
+        ready += self._ordering.fill(backlog, now_us)
+        if self._were_waiting:
+            ready = self.still_wanted(directory, ready)
         return Batch(ready, others, is_behind(entries), waited_us)
 
     def still_wanted(self, directory: Directory, waited: Iterable[Arrival]) -> list[Arrival]:

@@ -92,6 +92,7 @@ class Conditions:
             self.report(subject, AlertKind.LOW_BATTERY, sentence)
 
 
-def clock_faults(arrived_us: int, stamped_us: int) -> frozenset[Fault]:
-    """Judge a sender's clock by the time that it put on a live message."""
-    return frozenset({Fault.CLOCK_WRONG} if abs(arrived_us - stamped_us) > MAX_CLOCK_ERROR_US else ())
+def clock_faults(arrived_us: int, stamped_us: int, waited_us: int) -> frozenset[Fault]:
+    """Judge a sender's clock by the time that it put on a live message, which may have waited for ingest."""
+    right = -MAX_CLOCK_ERROR_US <= arrived_us - stamped_us <= MAX_CLOCK_ERROR_US + waited_us
+    return frozenset(() if right else {Fault.CLOCK_WRONG})

@@ -31,7 +31,7 @@ def check_gateways(found: Conditions, directory: Directory, reports: Mapping[str
             found.report(subject, kind, f"{name} has stopped reporting.", since_us)
         if dated is not None:
             report = dated.report
-            faults = report.faults | clock_faults(dated.arrived_us, report.time_us)
+            faults = report.faults | clock_faults(dated.arrived_us, report.time_us, dated.waited_us)
             found.check_health(subject, name, faults, report.battery_percent)
             if report.certificates_expire_us is not None:
                 check_expiry(found, subject, f"gateway {gateway.id}", report.certificates_expire_us)

@@ -70,17 +70,12 @@ class PatientWatch:
         due = self._due(found, directory, statuses)
         seen = self._buffer.seen.some([worn.device_id for each in due for worn in directory.worn_by(each)])
         rhythms = self._buffer.rhythms.some(due)
-        # The monitor's own alert speaks for all of its patients.
-        excused = MONITOR_STALLED in found.found or MONITOR_STALLED in found.held
         for patient_id in due:
             patient = directory.patients[patient_id]
             deadlines_us = self._check_devices(found, directory, patient, seen, statuses)
-            if excused:
-                self._unanalysed_since_us.pop(patient_id, None)
-            else:
-                deadlines_us += self._check_analysis(found, directory, patient, seen, rhythms.get(patient_id))
+            deadlines_us += self._check_analysis(found, directory, patient, seen, rhythms.get(patient_id))
             self._rest_until_us[patient_id] = min([found.now_us + MAX_REST_US, *deadlines_us])
-        for subject, _ in found.found:
+        for subject, _ in found.found.keys() | found.held:
             self._rest_until_us.pop(subject, None)
 
     def _due(self, found: Conditions, directory: Directory, statuses: Mapping[str, StatusFrame]) -> list[str]:
@@ -139,12 +134,15 @@ class PatientWatch:
             if heard is None or directory.devices[assignment.device_id].kind != "ecg":
                 continue
             lag_us = MAX_LAG_US + 1 if rhythm is None else heard.stamped_us - rhythm.time_us
-            deadlines_us.append(found.now_us + MAX_LAG_US - lag_us)
+            deadlines_us.append(heard.arrived_us + MAX_LAG_US - lag_us)
             arriving = found.now_us - heard.arrived_us < STALLED_AFTER_US
             if arriving and assignment.covers(heard.stamped_us) and abs(lag_us) > MAX_LAG_US:
                 self._unanalysed_since_us[patient.id] = since_us
                 deadlines_us.append(found.now_us)
-                if found.now_us - since_us >= MAX_LAG_US:
+                if MONITOR_STALLED in found.found or MONITOR_STALLED in found.held:
+                    # The monitor's own alert speaks for all of its patients, or soon will.
+                    found.held.add((patient.id, AlertKind.ANALYSIS_STALLED))
+                elif found.now_us - since_us >= MAX_LAG_US:
                     sentence = "This patient's ECG is arriving but is not being analysed in time."
                     found.report(patient.id, AlertKind.ANALYSIS_STALLED, sentence, since_us)
         return deadlines_us
@@ -180,7 +178,7 @@ def _check_device(
         # Redis may have lost what the device last said.
         found.held.update((patient.id, kind) for kind, _ in FAULT_ALERTS.values())
     if seen is not None:
-        faults |= clock_faults(seen.arrived_us, seen.stamped_us)
+        faults |= clock_faults(seen.arrived_us, seen.stamped_us, seen.waited_us)
     explained = Fault.NO_CONTACT in faults
     if explained and device.kind in _HEART_SENSORS:
         urgent = _is_overdue(found, patient.id, AlertKind.LEAD_OFF, found.now_us)

@@ -1,5 +1,7 @@
 """Whether the cloud's own processes are making progress."""
 
+from dataclasses import dataclass
+
 from heartward_cloud.alerts.episodes import Finding
 from heartward_cloud.buffer.contents import Heartbeat
 from heartward_cloud.services import Services
@@ -27,10 +29,27 @@ _LATE = {
     "ingest": "Ingest cannot keep up with the signal: alerts are coming late.",
     "monitor": "The live monitor cannot keep up with the signal: alerts are coming late.",
 }
-# Longer than a burst after a gateway's return, and than a restarted monitor's catching up.
-LATE_FOR_US = 5 * US_PER_S
-# A worker at the edge of its capacity is late on and off, which is one episode.
-IN_TIME_FOR_US = 10 * US_PER_S
+# Twice what a restarted monitor takes to catch up, and longer than the burst after a gateway's return.
+LATE_FOR_US = 8 * US_PER_S
+# Time without lag makes up for this share as much lateness. So a worker at the edge of its capacity, which
+# is late on and off, gets an alert too, and only one.
+MADE_UP_SHARE = 0.5
+
+
+@dataclass(slots=True)
+class _Lateness:
+    """How long a role has been late, less what it has made up for since."""
+
+    checked_us: int
+    late_us: float = 0
+    alerting: bool = False
+
+    def note(self, now_us: int, late: bool) -> None:
+        # No one round decides, whatever the clock has done.
+        elapsed_us = min(max(now_us - self.checked_us, 0), LATE_FOR_US / 2)
+        change_us = elapsed_us if late else -MADE_UP_SHARE * elapsed_us
+        self.checked_us, self.late_us = now_us, min(max(self.late_us + change_us, 0), LATE_FOR_US)
+        self.alerting = self.late_us > 0 if self.alerting else self.late_us >= LATE_FOR_US
 
 
 class WorkerWatch:
@@ -38,8 +57,7 @@ class WorkerWatch:
 
     def __init__(self) -> None:
         self._before: dict[str, Heartbeat] = {}
-        self._late_since_us: dict[str, int] = {}
-        self._reported_late_us: dict[str, int] = {}
+        self._lateness: dict[str, _Lateness] = {}
 
     def check(self, found: Conditions, heartbeats: dict[str, Heartbeat]) -> None:
         """Report every stalled or late role, and for one round every role that has come back from a break."""
@@ -62,20 +80,16 @@ class WorkerWatch:
                 found.report(f"system:{role}", kind, sentence, before.time_us)
         self._before = heartbeats
         for role in _LATE:
-            self._check_lag(found, role, worst_lag_us(heartbeats, role, found.now_us))
+            self._check_lag(found, role, late=worst_lag_us(heartbeats, role, found.now_us) > LATE_LAG_US)
 
-    def _check_lag(self, found: Conditions, role: str, lag_us: int) -> None:
-        now_us, key = found.now_us, (f"system:{role}", AlertKind.ANALYSIS_STALLED)
-        lately = role in self._reported_late_us and now_us - self._reported_late_us[role] < IN_TIME_FOR_US
-        if lag_us <= LATE_LAG_US:
-            self._late_since_us.pop(role, None)
-            if lately:
-                found.held.add(key)
-        elif now_us - (since_us := self._late_since_us.setdefault(role, now_us)) >= LATE_FOR_US or lately:
-            self._reported_late_us[role] = now_us
-            found.report(*key, _LATE[role], since_us)
-        else:
-            # Back from a stop, or from one long step, but not yet in time.
+    def _check_lag(self, found: Conditions, role: str, *, late: bool) -> None:
+        key = (f"system:{role}", AlertKind.ANALYSIS_STALLED)
+        lateness = self._lateness.setdefault(role, _Lateness(found.now_us))
+        lateness.note(found.now_us, late)
+        if lateness.alerting and late:
+            found.report(*key, _LATE[role], found.now_us - LATE_FOR_US)
+        elif lateness.alerting or late:
+            # This also keeps the alert of a worker that is back from a stop, but not yet in time.
             found.held.add(key)
 
 
