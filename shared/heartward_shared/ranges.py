@@ -1,7 +1,8 @@
 """Sets of sequence numbers, held as ranges."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
 
 
 class RangeSet:
@@ -14,6 +15,13 @@ class RangeSet:
         self._lasts: list[int] = []
         for first, last in ranges:
             self.add(first, last)
+
+    @classmethod
+    def of(cls, ascending: Sequence[int]) -> Self:
+        """Hold some different numbers, which costs next to nothing if they have no gap."""
+        if ascending and ascending[-1] - ascending[0] + 1 == len(ascending):
+            return cls([(ascending[0], ascending[-1])])
+        return cls(zip(ascending, ascending, strict=True))
 
     def add(self, first: int, last: int | None = None) -> None:
         """Add a range, or the one number `first`."""

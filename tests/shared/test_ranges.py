@@ -14,6 +14,7 @@ def test_a_range_set_behaves_as_a_set(steps, low, high):
         (model.update if adding else model.difference_update)(range(first, last + 1))
 
     assert [n for first, last in ranges for n in range(first, last + 1)] == sorted(model)
+    assert list(RangeSet.of(sorted(model))) == list(ranges)
     assert ranges.size == len(model)
     assert ranges.range_count == sum(n - 1 not in model for n in model)
     assert (low in ranges) == (low in model)

@@ -29,7 +29,7 @@ from heartward_cloud.worker import CAN_WAIT_NICENESS, Every, Worker
 from heartward_shared.clock import US_PER_S
 from heartward_shared.frames import Frame
 from heartward_shared.messages import Receipt, Receipts
-from heartward_shared.wire import receipts_for
+from heartward_shared.ranges import RangeSet
 
 # About a minute to a block, with the receipt back before a sender's 65 s are up.
 GATHER_US = 58 * US_PER_S
@@ -166,44 +166,41 @@ class Archiver(Worker):
         ready = {boot: self._ready(piles[boot], boot, now_us) for boot in boots}
         devices = {device for device, _ in boots} if piles is self._live else set()
         with self.services.database.write() as connection:
-            self._store(connection, ready)
+            self._store(connection, piles, ready)
             self._store_beats(connection, devices)
         FRAMES_COMMITTED.inc(sum(map(len, ready.values())))
         receipts: defaultdict[str, list[Receipt]] = defaultdict(list)
-        for boot, frames in ready.items():
-            pile, owed = piles[boot], receipts_for(frames)
-            for frame in frames:
-                del pile.frames[frame.seq]
-            self._analysed[boot].difference_update(frame.seq for frame in frames)
+        for boot, seqs in ready.items():
+            pile = piles.pop(boot)
+            self._analysed[boot].difference_update(seqs)
             for gateway in pile.gateways:
-                receipts[gateway] += owed
-            del piles[boot]
-            if pile.frames:
-                oldest_us = min(arrived_us for _, arrived_us in pile.frames.values())
+                receipts[gateway] += [Receipt(*boot, first, last) for first, last in RangeSet.of(seqs)]
+            if left := {seq: pile.frames[seq] for seq in pile.frames.keys() - seqs}:
+                oldest_us = min(arrived_us for _, arrived_us in left.values())
                 due_us = min(pile.due_us + GATHER_US, oldest_us + LONGEST_WAIT_US)
-                piles[boot] = _Pile(due_us, pile.frames, pile.gateways)
+                piles[boot] = _Pile(due_us, left, pile.gateways)
         for device in devices:
             self._beats.pop(device, None)
         self._send({gateway: Receipts(owed) for gateway, owed in receipts.items()})
 
-    def _ready(self, pile: _Pile, boot: Boot, now_us: int) -> list[Frame]:
-        analysed = self._analysed[boot]
+    def _ready(self, pile: _Pile, boot: Boot, now_us: int) -> list[int]:
+        analysed, frames = self._analysed[boot], pile.frames
         return [
-            frame
-            for seq, (frame, arrived_us) in sorted(pile.frames.items())
-            if seq in analysed or now_us - arrived_us >= ANALYSIS_WAIT_US
+            seq for seq in sorted(frames) if seq in analysed or now_us - frames[seq][1] >= ANALYSIS_WAIT_US
         ]
 
-    def _store(self, connection: Connection, ready: dict[Boot, list[Frame]]) -> None:
+    def _store(self, connection: Connection, piles: dict[Boot, _Pile], ready: dict[Boot, list[int]]) -> None:
         ledger = blocks.lock_ledger(connection, ready.keys())
         packed: list[codec.Block] = []
         unseen: list[Frame] = []
-        for boot, frames in ready.items():
-            new = [frame for frame in frames if frame.seq not in ledger[boot]]
-            for frame in new:
-                ledger[boot].add(frame.seq)
-            packed += codec.pack_frames(new)
-            unseen += [frame for frame in new if frame.seq not in self._analysed[boot]]
+        for boot, seqs in ready.items():
+            stored, frames, analysed = ledger[boot], piles[boot].frames, self._analysed[boot]
+            has_repeats = seqs and stored.within(seqs[0], seqs[-1])
+            new = [seq for seq in seqs if seq not in stored] if has_repeats else seqs
+            for first, last in RangeSet.of(new):
+                stored.add(first, last)
+            packed += codec.pack_frames([frames[seq][0] for seq in new])
+            unseen += [frames[seq][0] for seq in new if seq not in analysed]
         blocks.add(connection, packed)
         blocks.save_ledger(connection, ledger)
         self._referrals.refer(connection, unseen)

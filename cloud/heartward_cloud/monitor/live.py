@@ -241,12 +241,12 @@ class LiveMonitor(Worker):
         open_alerts = self.services.board.open_alerts()
         for patient_id, track in list(self._tracker.tracks.items()):
             alerts = open_alerts.get(patient_id, ())
-            if not alerts and not track.active:
+            if track.active == (monitored := _monitored_kinds(alerts)):
                 continue
             unannounced = track.active.difference(
                 (each.kind for each in alerts), self._excused(directory, patient_id)
             )
-            if (active := track.active - unannounced | _monitored_kinds(alerts)) != track.active:
+            if (active := track.active - unannounced | monitored) != track.active:
                 self._tracker.set_active(patient_id, active)
 
     def _publish_summaries(self) -> None:
